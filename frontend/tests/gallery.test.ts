@@ -26,7 +26,8 @@ class Server {
     const mine = answer === "parasite" ? "" : answer;
     const decided = this.majority.get(key);
     const label = decided ?? mine;
-    return { key, mine, label, provisional: label ? "" : answer, others: decided ? [`Imported: ${decided}`] : [] };
+    const others = decided ? [`Imported: ${decided}`] : [];
+    return { key, mine, label, provisional: label ? "" : answer, others, approval: "approved" };
   }
 
   put(edit: Edit): unknown {
@@ -44,7 +45,7 @@ class Server {
       if (!superseded.includes(key)) this.answers.set(key, answer);
     }
     const gone = keys.filter((key) => !present.includes(key));
-    return { gone, superseded, items: present.map((key) => this.stored(key)) };
+    return { gone, superseded, refused: {}, items: present.map((key) => this.stored(key)) };
   }
 }
 

@@ -125,7 +125,7 @@ def test_tiles_show_what_is_stored_and_a_stale_tab_overwrites_nothing(site, page
     stale.keyboard.press("6")
     expect(stale.locator("#grid .tag:not(.waiting)")).to_have_text(["Ring", "Debris", "Late schizont"])
     expect(stale.locator("#tile-1 .guess")).to_have_text("Not saved")
-    expect(stale.locator("#unsaved")).to_contain_text("your label from elsewhere stays")
+    expect(stale.locator("#unsaved")).to_contain_text("a label from elsewhere stays")
     groups = site.api(f"projects/{project}/gallery/?show=all&order=label")["groups"]
     assert {group["name"]: group["count"] for group in groups} == {"ring": 1, "late schizont": 1, "debris": 1}
 

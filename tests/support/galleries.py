@@ -9,14 +9,14 @@ BOX = (100, 100, 130, 130)
 
 
 class Gallery:
-    def __init__(self, client, project):
-        self.client, self.url = client, f"/api/projects/{project.pk}/gallery/"
+    def __init__(self, client, project, of="labelling"):
+        self.client, self.url, self.of = client, f"/api/projects/{project.pk}/gallery/", of
 
     def groups(self, **query):
-        return {each["name"]: each["keys"] for each in self.client.get(self.url, query).json()["groups"]}
+        return {each["name"]: each["keys"] for each in self.part(**query)["groups"]}
 
     def part(self, **query):
-        return self.client.get(self.url, query).json()
+        return self.client.get(self.url, {"of": self.of} | query).json()
 
     def keys_by_parts(self, **query):
         part = self.part(**query)
@@ -24,12 +24,16 @@ class Gallery:
         return [key for each in part["groups"] for key in each["keys"]] + later
 
     def item(self, key):
-        items = self.client.post(f"{self.url}items/", {"keys": [key]}, "application/json").json()["items"]
+        items = self.items([key])
         return items[0] if items else None
+
+    def items(self, keys):
+        return self.client.post(f"{self.url}items/?of={self.of}", {"keys": keys}, "application/json").json()["items"]
 
     def label(self, keys, answer, **more):
         keys = [keys] if isinstance(keys, str) else keys
-        return self.client.put(f"{self.url}labels/", {"keys": keys, "answer": answer, **more}, "application/json")
+        body = {"keys": keys, "answer": answer, **more}
+        return self.client.put(f"{self.url}labels/?of={self.of}", body, "application/json")
 
 
 def sight(slide, box=BOX, name="ring", sureness=0.8):

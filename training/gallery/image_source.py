@@ -9,11 +9,10 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotations.labels.answers import label_slide
-from annotations.labels.models import Label
-from coverslip.projects.classes import CLASS_KEYS
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.slides.names import shown_name
-from training.gallery.records import GalleryItem, LabelChoice, Outcome
+from training.gallery.label_source import slide_labels
+from training.gallery.records import GalleryItem, LabelChoice, Outcome, answer_choices
 from training.gallery.source import (
     Cursor,
     GalleryEntry,
@@ -44,20 +43,19 @@ class ImageSource(GallerySource):
     noun = "image"
 
     def choices(self) -> list[LabelChoice]:
-        choices = []
-        for index, name in enumerate(self.project.answers):
-            key = CLASS_KEYS[index] if index < len(CLASS_KEYS) else ""
-            choices.append(LabelChoice(name, key))
-        return choices
+        return answer_choices(self.project)
 
     @cached_property
     def _images(self) -> list[_Image]:
         """All slides, in the order of their shown names. A guess without a probability counts as certain."""
         guesses = _newest_guesses(self.slides)
+        own_unapproved = slide_labels().filter(slide__project=self.project, author=self.user, approved=False)
+        own_answers = dict(own_unapproved.values_list("slide", "answer"))
         images = []
         for slide_id, label in self.slides.order_by(shown_name(self.user), "pk").values_list("pk", "label"):
             guess, sureness = guesses.get(slide_id, ("", 0.0))
-            images.append(_Image(slide_id, label, guess, 1.0 if sureness is None else sureness))
+            shown_label = label or own_answers.get(slide_id, "")
+            images.append(_Image(slide_id, shown_label, guess, 1.0 if sureness is None else sureness))
         return images
 
     def counts(self) -> Counter[LabelAndGuess]:
@@ -84,24 +82,20 @@ class ImageSource(GallerySource):
 
     def _describe(self, keys: Sequence[str]) -> list[GalleryItem]:
         slides = self.slides.filter(pk__in=ids_from_keys(keys, "slide"))
-        labels = Label.objects.filter(slide__in=slides, shape=None, current=True).exclude(answer="")
+        labels = slide_labels().filter(slide__in=slides)
         labels_by_slide = defaultdict(list)
         for label in labels.select_related("author").order_by("id"):
             labels_by_slide[label.slide_id].append(label)
         guesses = _newest_guesses(slides)
         items = []
         for slide in slides:
-            guess = guesses.get(slide.pk, _Guess("", None))
-            item = GalleryItem(
-                key=f"slide-{slide.pk}",
-                slide=slide,
-                picture=f"/api/slides/{slide.pk}/thumbnail/",
-                link=f"/slides/{slide.pk}/",
-                label=slide.label,
-                guess=guess.answer,
-                sureness=guess.sureness,
-            )
+            item = GalleryItem.of_slide(slide)
+            item.guess, item.sureness = guesses.get(slide.pk, _Guess("", None))
             item.add_labels(labels_by_slide[slide.pk], self.user)
+            for label in labels_by_slide[slide.pk]:
+                if label.author_id == self.user.pk and not label.approved:  # a trainee sees his own, marked as such
+                    item.label = item.label or label.answer
+                    item.approval = label.approval
             items.append(item)
         return items
 

@@ -17,11 +17,11 @@ from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import OBJECT_KINDS, Origin, Revision, Shape, ShapeKind
 from coverslip.projects.models import ShapeClass
-from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
 from training.gallery.index import ObjectIndex
 from training.gallery.models import GalleryObject
-from training.gallery.records import GalleryItem, LabelChoice, Outcome
+from training.gallery.pictures import picture_of
+from training.gallery.records import GalleryItem, LabelChoice, Outcome, class_choices
 from training.gallery.source import (
     Cursor,
     GalleryEntry,
@@ -47,16 +47,14 @@ class ObjectSource(GallerySource):
 
     @property
     def _drawn_objects(self) -> QuerySet[Revision]:
-        return Revision.objects.live().filter(slide__in=self.slides, kind__in=OBJECT_KINDS)
+        return Revision.objects.drawn().filter(slide__in=self.slides, kind__in=OBJECT_KINDS)
 
     @property
     def _model_objects(self) -> QuerySet[GalleryObject]:
         return GalleryObject.objects.filter(slide__in=self.slides.exclude(HIDES_PREDICTIONS))
 
     def choices(self) -> list[LabelChoice]:
-        classes = sorted(self._classes.values(), key=lambda shape_class: (shape_class.provisional, shape_class.pk))
-        choices = [LabelChoice(row.name, row.key, row.colour, row.pk, row.provisional) for row in classes]
-        return [*choices, LabelChoice(REJECTED, "X")]
+        return [*class_choices(self._classes.values()), LabelChoice(REJECTED, "X")]
 
     def _label_name(self, class_id: int | None, tied: Any) -> str:
         if tied:
@@ -102,8 +100,8 @@ class ObjectSource(GallerySource):
             if row is None or row.geometry is None or is_deleted:
                 continue
             slide = slides[row.slide_id]
-            frame = CropSquare.around(slide, from_geojson(row.geometry).bounds, picture_sides[slide.pk])
-            item = GalleryItem(key, slide, frame.picture, frame.link, label="", frame=frame, geometry=row.geometry)
+            url, frame, outline = picture_of(slide, from_geojson(row.geometry), picture_sides[slide.pk])
+            item = GalleryItem(key, slide, url, frame.link, label="", frame=frame, geometry=outline)
             if gallery_object and gallery_object.current:
                 item.guess = self._classes[gallery_object.shape_class_id].name
                 item.sureness = gallery_object.sureness
@@ -124,7 +122,7 @@ class ObjectSource(GallerySource):
 
     def _findings_of_withdrawn_shapes(self, keys: Sequence[str]) -> dict[str, GalleryObject]:
         """A shape that went with its last label is a finding again, which an open page still knows by the old key."""
-        deleted = Revision.objects.shared().filter(shape__in=ids_from_keys(keys, "shape"), deleted=True)
+        deleted = Revision.objects.with_unapproved().filter(shape__in=ids_from_keys(keys, "shape"), deleted=True)
         by_key = {}
         for revision in deleted.filter(shape__model_version__isnull=False, shape__gallery_object=None):
             found = [row for row in self._model_objects.filter(slide=revision.slide_id) if row.geometry]
@@ -144,6 +142,7 @@ class ObjectSource(GallerySource):
 
     def _add_labels(self, item: GalleryItem, revision: Revision, labels: list[Label]) -> None:
         item.label = self._label_name(revision.shape_class_id, revision.tied)
+        item.approval = revision.approval
         if revision.shape_class and not item.label:
             item.provisional = revision.shape_class.name
         opinions = labels or [implied_opinion(revision)]
@@ -237,7 +236,7 @@ class ObjectSource(GallerySource):
 
 def _is_painted_over(place: GalleryObject) -> bool:
     """Its label would overrule a stroke that the picture did not show, or change one that is larger than the place."""
-    drawn_since = Revision.objects.live().filter(slide=place.slide_id, sequence__gt=place.edits)
+    drawn_since = Revision.objects.drawn().filter(slide=place.slide_id, sequence__gt=place.edits)
     return any(shape.geometry.area for shape in DrawnShapes(drawn_since).at(from_geojson(place.geometry).buffer(-1)))
 
 

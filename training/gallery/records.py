@@ -6,9 +6,13 @@ from enum import Enum, auto
 from typing import Any
 
 from annotations.labels.models import Label
+from annotations.shapes.models import Approval
 from coverslip.accounts.models import User
+from coverslip.projects.classes import CLASS_KEYS
+from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import Slide
+from training.gallery.pictures import thumbnail_url
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,24 @@ class LabelChoice:
     colour: str = ""
     class_id: int | None = None
     provisional: bool = False
+
+
+def class_choices(classes: Iterable[ShapeClass]) -> list[LabelChoice]:
+    ordered = sorted(classes, key=lambda shape_class: (shape_class.provisional, shape_class.pk))
+    return [LabelChoice(row.name, row.key, row.colour, row.pk, row.provisional) for row in ordered]
+
+
+def answer_choices(project: Project) -> list[LabelChoice]:
+    choices = []
+    for index, name in enumerate(project.answers):
+        key = CLASS_KEYS[index] if index < len(CLASS_KEYS) else ""
+        choices.append(LabelChoice(name, key))
+    return choices
+
+
+def describe_opinion(label: Label) -> str:
+    doubt = "" if label.approved else " (not approved)"
+    return f"{label.author or 'Imported'}: {label.current_name}{doubt}"
 
 
 @dataclass
@@ -38,6 +60,15 @@ class GalleryItem:
     provisional: str = ""
     mine: str = ""
     others: list[str] = field(default_factory=list)
+    author: str = ""
+    approval: str = Approval.APPROVED
+    remark: str = ""
+    version: int | None = None
+    label_id: int | None = None
+
+    @classmethod
+    def of_slide(cls, slide: Slide) -> "GalleryItem":
+        return cls(f"slide-{slide.pk}", slide, thumbnail_url(slide), f"/slides/{slide.pk}/", slide.label)
 
     def add_labels(self, labels: Iterable[Label], user: User) -> None:
         """Put the user's own answer in `mine`, and everybody else's in `others`."""
@@ -45,7 +76,7 @@ class GalleryItem:
             if label.author_id == user.pk:
                 self.mine = label.current_name
             else:
-                self.others.append(f"{label.author or 'Imported'}: {label.current_name}")
+                self.others.append(describe_opinion(label))
 
 
 class Outcome(Enum):
@@ -61,4 +92,6 @@ class LabelResult:
 
     gone: list[str]
     superseded: list[str]
+    refused: dict[str, str]
+    """By key, why not."""
     items: list[GalleryItem]

@@ -19,6 +19,14 @@ from coverslip.slides.prediction_exposure import record_exposure
 from training.gallery.records import GalleryItem, LabelChoice, LabelResult, Outcome
 
 
+class Content(models.TextChoices):
+    """What the gallery is filled with."""
+
+    LABELLING = "labelling", "To label"
+    SHAPES = "shapes", "All shapes"
+    LABELS = "labels", "All slide labels"
+
+
 class Show(models.TextChoices):
     OPEN = "open", "Not labelled yet"
     LABELLED = "labelled"
@@ -145,7 +153,7 @@ class GallerySource(ABC):
 
     @abstractmethod
     def _label_item(self, key: str, answer: str, request_id: UUID | None, replaces: str | None) -> Outcome:
-        """Store the user's label of one item."""
+        """Store the user's label of one item. A `CoverslipError` refuses only this item."""
 
     def items(self, keys: Sequence[str]) -> list[GalleryItem]:
         """The items with these keys, for showing them with the model's guesses."""
@@ -186,6 +194,7 @@ class GallerySource(ABC):
         `replaces` has, by key, the label of hers that she saw.
         """
         keys_by_outcome = defaultdict(list)
+        refused = {}
         with transaction.atomic():
             lock_project(self.project)
             answer = self._checked_answer(answer, class_id)
@@ -193,9 +202,15 @@ class GallerySource(ABC):
                 # Each label gets an id of its own, which sorts by time as the request's does.
                 label_request_id = UUID(int=request_id.int ^ index) if request_id else None
                 seen = replaces.get(key) if replaces else None
-                outcome = self._label_item(key, answer, label_request_id, seen)
-                keys_by_outcome[outcome].append(key)
-        return LabelResult(keys_by_outcome[Outcome.GONE], keys_by_outcome[Outcome.SUPERSEDED], self._describe(keys))
+                try:
+                    with transaction.atomic():
+                        outcome = self._label_item(key, answer, label_request_id, seen)
+                except CoverslipError as error:
+                    refused[key] = str(error)
+                else:
+                    keys_by_outcome[outcome].append(key)
+        gone = keys_by_outcome[Outcome.GONE]
+        return LabelResult(gone, keys_by_outcome[Outcome.SUPERSEDED], refused, self._describe(keys))
 
     def _checked_answer(self, answer: str, class_id: int | None) -> str:
         """The answer's name today. A class goes by its id, as it may have been renamed while the label waited."""
@@ -231,6 +246,6 @@ def _describe_groups(
 
 
 def ids_from_keys(keys: Iterable[str], kind: str) -> list[Any]:
-    """The ids in the keys of one kind: `slide`, `shape`, or `sighting` for a `GalleryObject`."""
+    """The ids in the keys of one kind: `slide`, `shape`, `label`, or `sighting` for a `GalleryObject`."""
     prefix = f"{kind}-"
     return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]

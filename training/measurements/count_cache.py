@@ -23,6 +23,7 @@ from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.models import Slide
 from training.gallery.model_objects import SettledAreas
 from training.gallery.models import GalleryIndexRow, GalleryObject
+from training.gallery.shape_tally import tally_shapes
 from training.measurements.geometry.corrections import Corrections, CountingRule, distinct_marks
 from training.measurements.models import SlideObjectCounts
 from training.measurements.slide_objects import (
@@ -38,7 +39,7 @@ from training.methods.data import Mark
 from training.predictions.models import Prediction
 from training.predictions.scheduling import active_presences
 
-FORMAT = 4  # raise it when the cache comes to hold anything else, and all slides are counted again
+FORMAT = 5  # raise it when the cache comes to hold anything else, and all slides are counted again
 SECONDS_PER_PROJECT = 1
 SLIDE_IS_UNCHANGED = Q(object_counts__edits=F("edits"), object_counts__predicted=F("predicted"))
 Guess = tuple[int | None, float]
@@ -109,6 +110,7 @@ def _count_slide(counts: SlideObjectCounts, rule: CountingRule) -> None:
     counts.loose = Counter(found_objects[object_id].shape_class for object_id in open_ids)
     counts.marked = Counter(json.dumps(mark.tied or mark.name) for mark in distinct_marks(marks, rule))
     counts.unsettled = _count_unsettled_findings(slide_id, marks, rule) if marks else {}
+    counts.drawn = tally_shapes(slide_id)
     _store(counts, _index_rows(slide_id, shapes, guesses))
 
 

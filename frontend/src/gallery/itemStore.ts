@@ -5,9 +5,9 @@ export type StoredLabels = GalleryLabelResult["items"][number];
 
 const BATCH_SIZE = 100;
 
-export function inBatches(keys: string[]): string[][] {
-  const batches: string[][] = [];
-  for (let start = 0; start < keys.length; start += BATCH_SIZE) batches.push(keys.slice(start, start + BATCH_SIZE));
+export function inBatches<T>(list: T[]): T[][] {
+  const batches: T[][] = [];
+  for (let start = 0; start < list.length; start += BATCH_SIZE) batches.push(list.slice(start, start + BATCH_SIZE));
   return batches;
 }
 
@@ -25,7 +25,7 @@ export class ItemStore {
   }
 
   stored(key: string): StoredLabels {
-    return this.labels.get(key) ?? { key, label: "", provisional: "", mine: "", others: [] };
+    return this.labels.get(key) ?? { key, label: "", provisional: "", mine: "", others: [], approval: "approved" };
   }
 
   isGone(key: string): boolean {

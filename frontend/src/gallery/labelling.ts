@@ -80,6 +80,16 @@ export class Labelling {
     return changes.map(({ key }) => key);
   }
 
+  /** Marks the items as not saved, until they get another answer. */
+  report(keys: string[], problems: string[]): void {
+    for (const key of keys) this.unsaved.add(key);
+    this.problems.push(...problems);
+  }
+
+  forgetUnsaved(keys: Iterable<string>): void {
+    for (const key of keys) this.unsaved.delete(key);
+  }
+
   forgetUndo(): void {
     this.undoable = [];
   }
@@ -118,7 +128,7 @@ export class Labelling {
   }
 
   private send(answers: Map<string, string>): void {
-    for (const key of answers.keys()) this.unsaved.delete(key);
+    this.forgetUnsaved(answers.keys());
     for (const answer of new Set(answers.values())) {
       const keys = [...answers.keys()].filter((key) => answers.get(key) === answer);
       for (const batch of inBatches(keys)) {
@@ -139,16 +149,12 @@ export class Labelling {
 
   private receive(edit: Edit, result: GalleryLabelResult): void {
     this.items.receiveSaved(keysOf(edit), result.items);
-    this.report([...result.gone, ...result.superseded], describeUnsaved(result));
-    const stored = result.items.filter(({ key }) => !result.superseded.includes(key));
+    const unsaved = [...result.gone, ...result.superseded, ...Object.keys(result.refused)];
+    this.report(unsaved, describeUnsaved(result));
+    const stored = result.items.filter(({ key }) => !unsaved.includes(key));
     const undecided = stored.filter((item) => !this.decides(edit.body.answer as string, item));
     if (undecided.length) this.remark = this.describeUndecided(edit.body.answer as string, undecided);
     this.onSaved();
-  }
-
-  private report(keys: string[], problems: string[]): void {
-    for (const key of keys) this.unsaved.add(key);
-    this.problems.push(...problems);
   }
 
   private decides(answer: string, { label, mine }: StoredLabels): boolean {

@@ -1,7 +1,7 @@
 /** The gallery: one key gives the marked object or image its label, and moves on. */
 
 import { api } from "../shared/api";
-import type { GalleryItems, GalleryPage } from "../shared/apiTypes";
+import type { DecisionResult, GalleryItems, GalleryPage } from "../shared/apiTypes";
 import { button, byId, counted, element, showNotice } from "../shared/dom";
 import { bindControls, enqueue } from "../shared/grid/controls";
 import { ThumbnailGrid } from "../shared/grid/thumbnailGrid";
@@ -12,13 +12,20 @@ import { showSavingStatus } from "../shared/savingStatus";
 import { readSetup } from "../shared/setup";
 import { labelOutbox } from "../shared/userOutboxes";
 import { type Choice, setNoun, titleOf } from "./choices";
+import { Decisions } from "./decisions";
+import { Filters } from "./filters";
 import { ItemStore } from "./itemStore";
 import { Labelling } from "./labelling";
 import { Parts, type Trail } from "./parts";
+import { Reviewing } from "./reviewing";
 import { tileContentOf } from "./tileContent";
+import { describeRefused } from "./unsavedLabels";
 
 interface GallerySetup {
   projectId: number;
+  content: "labelling" | "shapes" | "labels";
+  /** Whether the user decides about trainees' work here. */
+  reviews: boolean;
   choices: Choice[];
   noun: string;
   method: string;
@@ -27,21 +34,31 @@ interface GallerySetup {
 const FETCH_DELAY_MS = 60;
 const WATCH_MS = 300;
 const REFRESH_DELAY_MS = 2000;
-const { projectId, choices, noun, method } = readSetup<GallerySetup>();
+const { projectId, content, reviews, choices, noun, method } = readSetup<GallerySetup>();
 setNoun(noun);
 const url = `/api/projects/${projectId}/gallery/`;
-const show = byId<HTMLSelectElement>("show");
-const order = byId<HTMLSelectElement>("order");
+const withModel = content === "labelling";
+const ofContent = withModel ? "" : `?of=${content}`;
+const filters = new Filters(content);
 const jump = byId<HTMLSelectElement>("jump");
 const mayRetrain = document.querySelector("[data-key=R]") !== null;
 const outbox = labelOutbox();
-const items = new ItemStore(async (keys) => (await api<GalleryItems>("POST", `${url}items/`, { keys })).items);
-const labelling = new Labelling(`${url}labels/`, choices, items, outbox);
+const items = new ItemStore(async (keys) => {
+  const answer = await api<GalleryItems>("POST", `${url}items/${ofContent}`, { keys });
+  return answer.items;
+});
+const labelling = new Labelling(`${url}labels/${ofContent}`, choices, items, outbox);
+const decisions = new Decisions(items, (body) =>
+  api<DecisionResult>("POST", `/api/projects/${projectId}/approvals/`, body),
+);
 const parts = new Parts();
 const grid = new ThumbnailGrid((key) => {
   const item = items.get(key);
-  return item && tileContentOf(item, labelling.state(key), choices);
+  return item && tileContentOf(item, labelling.state(key), choices, decisions.decided.get(key));
 });
+const reviewing = new Reviewing(grid, decisions, noun);
+/** Takes back one answer or decision each, the newest last. */
+let undoSteps: (() => void)[] = [];
 let fetchTimer: ReturnType<typeof setTimeout> | undefined;
 let refreshTimer: ReturnType<typeof setTimeout> | undefined;
 let workedSinceRound = false;
@@ -50,7 +67,7 @@ let workedSinceRound = false;
 async function load(trail: Trail | null = [], automatic = false): Promise<void> {
   if (!trail) return;
   await outbox.flush();
-  const query = new URLSearchParams({ show: show.value, order: order.value });
+  const query = filters.query();
   history.replaceState(null, "", `?${query}`);
   if (trail.length) query.set("after", trail.at(-1) ?? "");
   const loaded = await api<GalleryPage>("GET", `${url}?${query}`);
@@ -61,12 +78,14 @@ async function load(trail: Trail | null = [], automatic = false): Promise<void> 
   parts.enter(trail, loaded);
   items.invalidate();
   labelling.forgetUndo();
+  decisions.decided.clear();
+  undoSteps = [];
   showPage();
 }
 
 function showPage(): void {
   const { groups } = parts;
-  const unnamed = { unsure: "Least sure first", label: "No label" }[order.value] ?? "Not classified";
+  const unnamed = { unsure: "Least sure first", label: "No label" }[filters.value("order")] ?? "Not classified";
   const titled = groups.map(({ name, count, keys }) => ({
     keys,
     title: `${titleOf(name) || unnamed} · ${counted(count, noun)}`,
@@ -77,7 +96,7 @@ function showPage(): void {
   byId("nothing").hidden = groups.length > 0;
   byId("items").hidden = groups.length === 0;
   byId("regroup").hidden = true;
-  const showsOpen = show.value === "open";
+  const showsOpen = filters.value("show") === "open" || filters.value("approval") === "waiting";
   for (const text of byId("nothing").querySelectorAll("p")) {
     const isForOpen = Boolean(text.dataset.show);
     text.hidden = isForOpen !== showsOpen;
@@ -89,19 +108,27 @@ function showPage(): void {
 
 /** Labels the selected items. Without an answer, each item gets the model's guess, if it has one. */
 function label(answer?: string): void {
-  const keys = grid.answer();
+  const choice = choices.find(({ name }) => name === answer);
+  const keys = reviews && choice ? reviewing.correct(grid.answer(), choice) : grid.answer();
   if (!keys.length) return;
   workedSinceRound = true;
+  for (const key of keys) decisions.decided.delete(key);
   if (answer === undefined) {
     const confirmed = new Set(labelling.confirm(keys));
+    if (confirmed.size) undoSteps.push(undoLabel);
     grid.reopen(keys.filter((key) => !confirmed.has(key)));
     return;
   }
   labelling.label(keys, answer);
+  undoSteps.push(undoLabel);
   if (!answer) grid.reopen(keys);
 }
 
 function undo(): void {
+  undoSteps.pop()?.();
+}
+
+function undoLabel(): void {
   const keys = labelling.undo();
   if (!keys.length) return;
   grid.reopen(keys);
@@ -142,6 +169,12 @@ function watchModel(seen?: string): void {
   setTimeout(() => watchModel(version), WATCH_MS);
 }
 
+/** The page counts corrections, and the work that waits. */
+function refreshCountsSoon(): void {
+  clearTimeout(refreshTimer);
+  refreshTimer = setTimeout(() => refresh().catch(() => {}), REFRESH_DELAY_MS);
+}
+
 function showLabelling(): void {
   showSavingStatus(byId("save-state"), labelling.status());
   byId("unsaved").hidden = !labelling.problems.length;
@@ -154,17 +187,21 @@ const choiceKeys: Bindings = {};
 for (const choice of choices) {
   if (choice.key) choiceKeys[choice.key] = () => label(choice.name);
 }
+const modelKeys: Bindings = {
+  Y: () => label(),
+  Backspace: () => label(""),
+  R: () => (mayRetrain ? enqueue(retrain) : showNotice("remark", "Only an admin of the project can start a round.")),
+};
 bindControls(grid, undo, {
   ...choiceKeys,
+  ...(withModel ? modelKeys : {}),
+  ...(reviews ? reviewing.bindings : {}),
   // A label does not wait in the queue of requests, so neither may its undo.
   U: undo,
   "Ctrl+Z": undo,
-  Y: () => label(),
-  Backspace: () => label(""),
   G: () => enqueue(load),
   N: () => enqueue(() => load(parts.next)),
   P: () => enqueue(() => load(parts.previous)),
-  R: () => (mayRetrain ? enqueue(retrain) : showNotice("remark", "Only an admin of the project can start a round.")),
 });
 document.getElementById("ask")?.addEventListener("click", () => byId<HTMLDialogElement>("asking").showModal());
 document.getElementById("ask-not")?.addEventListener("click", () => byId<HTMLDialogElement>("asking").close());
@@ -176,17 +213,13 @@ addEventListener("beforeunload", (event) => {
   if (outbox.atRisk) event.preventDefault();
 });
 
-for (const choice of [...choices, { name: "", key: "Y", colour: "" }]) {
+for (const choice of withModel ? [...choices, { name: "", key: "Y", colour: "" }] : choices) {
   const control = button(titleOf(choice.name) || "The model is right", () => label(choice.name || undefined));
   control.prepend(swatch(choice.colour));
   if (choice.key) control.append(" ", element("kbd", {}, choice.key));
   byId("answers").append(control);
 }
-for (const control of [show, order]) {
-  const wanted = new URLSearchParams(location.search).get(control.id);
-  if ([...control.options].some((option) => option.value === wanted)) control.value = wanted ?? "";
-  control.onchange = () => enqueue(load);
-}
+filters.onChange = () => enqueue(load);
 jump.onchange = () => {
   const start = jump.value ? parts.startOf(Number(jump.value)) : null;
   if (start && "place" in start) grid.goToGroup(start.place);
@@ -206,12 +239,21 @@ grid.onShown = (keys) => {
 };
 items.onChange = () => grid.repaint();
 labelling.onChange = showLabelling;
-labelling.onSaved = () => {
-  clearTimeout(refreshTimer);
-  refreshTimer = setTimeout(() => refresh().catch(() => {}), REFRESH_DELAY_MS); // for the count of corrections
+labelling.onSaved = refreshCountsSoon;
+reviewing.onDecided = (keys, undoDecision) => {
+  labelling.forgetUnsaved(keys);
+  undoSteps.push(undoDecision);
+};
+reviewing.onStored = () => {
+  grid.repaint();
+  refreshCountsSoon();
+};
+decisions.onRefused = (reasonsByKey) => {
+  labelling.report(Object.keys(reasonsByKey), describeRefused(reasonsByKey));
+  showLabelling();
 };
 enqueue(async () => {
   await outbox.load();
   await load();
 });
-watchModel(finishedVersion());
+if (withModel) watchModel(finishedVersion());

@@ -16,12 +16,20 @@ export function describeRefusal(edit: Edit, error: ApiError): string {
   return `${notSaved(keysOf(edit))}. ${error.message}`;
 }
 
-export function describeUnsaved({ gone, superseded }: GalleryLabelResult): string[] {
-  const problems = [];
+/** One sentence for each reason, however many pictures share it. */
+export function describeRefused(reasonsByKey: Record<string, string>): string[] {
+  const keys = Object.keys(reasonsByKey);
+  return [...new Set(Object.values(reasonsByKey))].map(
+    (reason) => `${notSaved(keys.filter((key) => reasonsByKey[key] === reason))}. ${reason}`,
+  );
+}
+
+export function describeUnsaved({ gone, superseded, refused }: GalleryLabelResult): string[] {
+  const problems = describeRefused(refused);
   if (gone.length) problems.push(`${notSaved(gone)} that somebody has removed meanwhile.`);
   if (superseded.length) {
     problems.push(
-      `${notSaved(superseded)}: your label from elsewhere stays, as you had not seen it here. Label again to change it.`,
+      `${notSaved(superseded)}: a label from elsewhere stays, as you had not seen it here. Label again to change it.`,
     );
   }
   return problems;

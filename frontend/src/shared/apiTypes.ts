@@ -109,6 +109,7 @@ export type GalleryPage = Get<"/api/projects/{id}/gallery/">;
 export type GalleryItem = Narrow<LooseGalleryItems["items"][number], { geometry: Geometry | null }>;
 export type GalleryItems = Narrow<LooseGalleryItems, { items: GalleryItem[] }>;
 export type GalleryLabelResult = Put<"/api/projects/{id}/gallery/labels/">;
+export type DecisionResult = Post<"/api/projects/{id}/approvals/">;
 
 // Reader studies
 

@@ -40,6 +40,7 @@ SLIDE_QUERIES = [
 PICKING = ["q=laboratory+2", "split=test", "unseen=true", "name=positive", "name=tinea", "name=ring"]
 COUNTING = ["by=slide", "model_only=true"]
 GALLERY = [f"show={show}&order={order}" for show, order in itertools.product(Show.values, Order.values)]
+WORK = ["of=shapes", "of=labels", "of=shapes&approval=waiting", "of=shapes&author=1&lab=Laboratory+2&after=1"]
 QUERIES = {
     "projects/<int:pk>/": SLIDE_QUERIES,
     "api/projects/<int:pk>/slides/": SLIDE_QUERIES,
@@ -51,7 +52,8 @@ QUERIES = {
     "projects/<int:pk>/worklist/": ["pile=aside"],
     "projects/<int:pk>/counts/": COUNTING,
     "api/projects/<int:pk>/counts/": COUNTING,
-    "api/projects/<int:pk>/gallery/": [*GALLERY, "show=all&after=1_-0.01_sighting-1", "show=all&after=8"],
+    "projects/<int:pk>/gallery/": WORK[:3],
+    "api/projects/<int:pk>/gallery/": [*GALLERY, *WORK, "show=all&after=1_-0.01_sighting-1", "show=all&after=8"],
     "studies/<int:pk>/pick/": PICKING,
     "api/studies/<int:pk>/candidates/": PICKING,
     "assignments/<int:pk>/": ["q=laboratory+2"],

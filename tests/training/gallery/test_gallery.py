@@ -170,7 +170,7 @@ def test_test_fields_show_no_guess_and_others_slides_nothing(films, project, cas
     assert people[0].groups(show="all") == {"": [f"shape-{shape.pk}"]}
     assert people[0].item(f"shape-{shape.pk}")["guess"] == ""
     assert [people[0].item(key) for key in keys] == [None, None]
-    assert people[0].label(keys, "ring").json() == {"gone": keys, "superseded": [], "items": []}
+    assert people[0].label(keys, "ring").json() == {"gone": keys, "superseded": [], "refused": {}, "items": []}
     assert Gallery(signed_in(cast.admin), project).label(f"slide-{hidden.pk}", "positive").json()["gone"]
     assert not held_out.exposures.exists()
     assert "not one of" in people[0].label(keys, "fungus").json()["detail"]

@@ -108,7 +108,7 @@ def test_a_shape_that_a_colleague_has_deleted_is_gone(field, cast, people):
     last = field.revisions.get(current=True)
     edit = {"kind": "outline", "geometry": last.geometry, "class_id": last.shape_class_id, "deleted": True}
     save_shape(slide=field, shape_id=last.shape_id, base_version=last.version, by=cast.admin, **edit)
-    assert people[0].label(key, "debris").json() == {"gone": [key], "superseded": [], "items": []}
+    assert people[0].label(key, "debris").json() == {"gone": [key], "superseded": [], "refused": {}, "items": []}
 
 
 def test_the_label_that_a_page_shows_is_not_stored_again(project, cast, signed_in):
