@@ -11,6 +11,7 @@ import "../styles/view.css";
 import "../styles/viewerMeasurements.css";
 import "../styles/livePreview.css";
 import "../styles/shapeList.css";
+import "../styles/viewerApproval.css";
 import { watchAccess } from "../shared/access";
 import { refreshWhileBusy } from "../shared/refresh";
 import { sendFormsToApi } from "./forms";

@@ -43,6 +43,15 @@ export type ShapeConflict = Narrow<ShapeRoute["responses"][409]["content"]["appl
 export type ShapeClass = Get<"/api/projects/{id}/classes/">["results"][number];
 export type Label = Get<"/api/slides/{id}/label/">["results"][number];
 
+// Approving a trainee's work
+
+export type Decision = BodyOf<paths["/api/projects/{id}/approvals/"]["post"]>;
+export type Decided = Narrow<Post<"/api/projects/{id}/approvals/">, { shapes: Shape[] }>;
+export type Feedback = Narrow<
+  Get<"/api/slides/{id}/feedback/">["results"][number],
+  { before: Shape | null; after: Shape | null }
+>;
+
 // Blind outlining
 
 export type BlindLayer = Narrow<Get<"/api/layers/{id}/">, { stage: "open" | "closed" }>;

@@ -27,11 +27,12 @@ export class LabelPanel {
   /** A project that makes no calls has no question, and so no panel. */
   show(): void {
     if (!this.buttons.length) return;
-    const { answer, isWaiting, note } = this.label;
+    const { answer, isWaiting, approval, note } = this.label;
     for (const control of this.buttons) {
       const isHers = control.dataset.answer === answer;
       control.ariaPressed = String(isHers);
       control.toggleAttribute("data-waiting", isHers && isWaiting);
+      control.dataset.approval = isHers && !isWaiting ? (approval ?? "") : "";
     }
     byId("other-labels").textContent = note;
   }

@@ -7,6 +7,7 @@ import { messages } from "../shared/drawing/messages";
 import { readSetup, type Setup } from "../shared/setup";
 import { toggle } from "../shared/slide/navigation";
 import { REACH_PX } from "../shared/slide/pointerTolerance";
+import { Approval } from "./approval/approval";
 import { FindingCard } from "./findingCard";
 import { FindingLayer } from "./findingLayer";
 import { FindingWalk } from "./findingWalk";
@@ -47,6 +48,7 @@ legend.onChange(() => {
 });
 const ownLabel = new OwnLabel(setup, outbox, messages);
 const labels = new LabelPanel(ownLabel);
+const approval = new Approval(setup, drawing, ownLabel);
 const paintsRegions = "paintsRegions" in byId("mark-reviewed").dataset;
 const reviewedView = new ReviewedView(slideMap, shapes, drawing.regions, classes, paintsRegions);
 const queue = new QueuePanel(setup, drawing);
@@ -60,10 +62,11 @@ const model = new ModelPanel(setup, overlay, versions, displays, reviewedView, {
 
 /** The overlay is hidden where it would cover what she looks at: a finding that is judged, or the density map. */
 function showOverlay(): void {
-  const judging = walk.focused || (queue.item && queue.item.kind !== "slide");
+  const judging = walk.focused || approval.isOpen || (queue.item && queue.item.kind !== "slide");
   overlay.layer.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging && !measurements.showsDensity);
   findings.layer.setVisible(byId<HTMLInputElement>("show-findings").checked && !queue.showsAllClasses);
   queue.cover(walk.focused !== null);
+  approval.cover(walk.focused !== null || queue.isOpen);
   preview?.cover(Boolean(judging) || measurements.showsDensity);
 }
 findingCard.onFocus = () => {
@@ -73,6 +76,7 @@ findingCard.onFocus = () => {
 };
 measurements.onToggle = showOverlay;
 queue.onShow = showOverlay;
+approval.onToggle = showOverlay;
 byId("mark-reviewed").onclick = () => reviewedView.mark();
 for (const form of document.querySelectorAll<HTMLFormElement>("form[data-sends-view]")) {
   form.onformdata = ({ formData }) => {
@@ -106,12 +110,14 @@ await drawing.start({
     Enter: () => queue.answer({ answer: "drawn" }),
     T: () => versions.flip(),
     ...finishButtons(slide.id, drawing),
+    ...approval.keys,
     ...measurements.keys,
     ...preview?.keys,
     ...(similar && { "Shift+S": () => similar.follow() }),
     ...Object.fromEntries(labels.keys.map((key, index) => [key, () => answerSlide(key, index)])),
     "Shift+V": () => reviewedView.mark(),
   },
+  cardKeys: () => approval.cardKeys,
   async fetchChanges() {
     const [x, y] = slideMap.centre;
     const receiveLabels = ownLabel.startPoll();
@@ -121,6 +127,7 @@ await drawing.start({
     byId("colleagues").textContent = live.colleagues.length ? `Also here: ${live.colleagues.join(", ")}` : "";
     await shapes.catchUp(live.edits);
     preview?.followEdits();
+    await approval.polled();
     await versions.update(live);
     model.update(live);
     measurements.polled(live, versions.prediction?.version ?? null);
@@ -140,6 +147,7 @@ await drawing.start({
   },
   escaped() {
     measurements.escape();
+    approval.escape();
     preview?.leaveRegionTool();
   },
   saved(edit, answer) {

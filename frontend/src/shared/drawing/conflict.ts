@@ -45,7 +45,7 @@ export class Conflict {
     if (mine.class_id !== theirs.class_id) {
       sentences.push(`The class differs: yours is ${classes.describe(mine)}, theirs is ${classes.describe(theirs)}.`);
     }
-    if (!this.isInSamePlace) sentences.push(placeDifference(mine.geometry, theirs.geometry));
+    if (!isInSamePlace(mine.geometry, theirs.geometry)) sentences.push(placeDifference(mine.geometry, theirs.geometry));
     if (mine.name !== theirs.name) {
       sentences.push(`The name differs: yours is "${mine.name}", theirs is "${theirs.name}".`);
     }
@@ -65,7 +65,7 @@ export class Conflict {
   /** Two shapes in one place would count one object twice. */
   get canKeepBoth(): boolean {
     const { mine, theirs } = this;
-    const areApart = !this.isInSamePlace || mine.plane !== theirs.plane;
+    const areApart = !isInSamePlace(mine.geometry, theirs.geometry) || mine.plane !== theirs.plane;
     return areApart && !this.isRepeat && !mine.deleted && !theirs.deleted;
   }
 
@@ -86,13 +86,11 @@ export class Conflict {
     const { origin, model_version } = theirs;
     return [[theirs.id, { ...stateOf(mine), origin, model_version }, { ...onTheirs, opinion: this.opinion }]];
   }
+}
 
-  private get isInSamePlace(): boolean {
-    const one = this.mine.geometry;
-    const other = this.theirs.geometry;
-    if (!isArea(one) || !isArea(other)) return JSON.stringify(one.coordinates) === JSON.stringify(other.coordinates);
-    return isCovered(one, [other], SAME_PLACE_PX) && isCovered(other, [one], SAME_PLACE_PX);
-  }
+export function isInSamePlace(one: Geometry, other: Geometry): boolean {
+  if (!isArea(one) || !isArea(other)) return JSON.stringify(one.coordinates) === JSON.stringify(other.coordinates);
+  return isCovered(one, [other], SAME_PLACE_PX) && isCovered(other, [one], SAME_PLACE_PX);
 }
 
 function placeDifference(mine: Geometry, theirs: Geometry): string {

@@ -62,7 +62,7 @@ export class ConflictView {
   }
 }
 
-function featureOf({ geometry }: Shape, appearance: Appearance): Feature {
+export function featureOf({ geometry }: Shape, appearance: Appearance): Feature {
   const feature = new Feature(toMap(geometry));
   feature.setStyle((styled, scale) => styleFor(appearance, styled, scale));
   return feature;

@@ -152,9 +152,11 @@ export class Drawing {
     return !this.outliner.isWaiting && this.outbox.edits.length === 0;
   }
 
-  /** Turns the shapes on, if she has hidden them. */
-  showShapes(): void {
-    if (!this.shapeLayer.layer.getVisible()) byId("show-shapes").click();
+  /** Turns the shapes on. True if she had turned them off. */
+  showShapes(): boolean {
+    const wereOff = !this.shapeLayer.layer.getVisible();
+    if (wereOff) byId("show-shapes").click();
+    return wereOff;
   }
 
   /** Brings a shape into view and into focus, and selects it. */
@@ -210,6 +212,7 @@ export class Drawing {
     };
     selectOnSlide(this, (at) => page.clicked?.(at));
     shapes.onLocked = toast;
+    this.regions.showShapes = () => this.showShapes();
     this.hiding.onReveal = () => toast("The hidden shapes that are like this one are shown again.");
     const showHistory = () => {
       byId<HTMLButtonElement>("undo").disabled = !shapes.canUndo && !this.outliner.isWaiting;

@@ -1,9 +1,10 @@
 /** Marking regions as reviewed. What is marked already is not stored again. */
+import { intersects } from "ol/extent";
 import type { Shape } from "../apiTypes";
 import { counted } from "../dom";
-import type { Area, SlideInfo } from "../geometry";
+import type { Area, Geometry, SlideInfo } from "../geometry";
 import { intersection, isArea, isCovered, rectangle, union } from "../slide/clipping";
-import { boxOf, flipBox, toMap } from "../slide/frame";
+import { boxOf, liesIn, linesOf } from "../slide/frame";
 import { takesClass } from "./classes";
 import type { EditReports } from "./editReports";
 import type { Messages } from "./messages";
@@ -15,6 +16,8 @@ import type { Shapes } from "./shapes";
 const REACH_PX = 1;
 
 export class ReviewedRegions {
+  /** Turns all shapes on. True if she had turned them off. */
+  showShapes: () => boolean = () => false;
   private readonly slideArea: Area;
 
   constructor(
@@ -39,14 +42,24 @@ export class ReviewedRegions {
     else if (coveredBy(area, stored))
       this.messages.toast("This is already marked as fully annotated. Nothing was added.");
     else if (this.covers(area)) this.messages.toast("You have already marked this. It is waiting to be saved …");
-    else if (!this.showsHiddenIn(area, () => this.mark(drawn, adding)))
+    else if (!this.refusesUnapprovedIn(area) && !this.showsHiddenIn(area, () => this.mark(drawn, adding)))
       this.store(area, adding ? this.selection.shape : undefined);
+  }
+
+  /** Approved around shapes that are not, the region would make background of them. */
+  private refusesUnapprovedIn(area: Area): boolean {
+    const inside = this.shapes.isTrainee ? 0 : this.shapesIn(area, isUnapproved).length;
+    if (!inside) return false;
+    const holds = `it holds ${counted(inside, "unapproved shape")} of a trainee`;
+    this.messages.advise(`This was not marked, because ${holds}. Approve or delete what he drew there first.`);
+    return true;
   }
 
   /** She cannot vouch for shapes that she does not see. If there are any, they are shown, and she is asked again. */
   private showsHiddenIn(area: Area, markIt: () => void): boolean {
     const { hiding } = this.selection;
-    const hidden = this.shapesIn(area, (shape) => hiding.hides(shape));
+    const wereOff = this.showShapes();
+    const hidden = this.shapesIn(area, (shape) => wereOff || hiding.hides(shape));
     if (!hidden.length) return false;
     hiding.reveal(hidden);
     const text = `Nothing was marked yet. Check the ${counted(hidden.length, "shape")} that you had hidden in there.`;
@@ -55,11 +68,10 @@ export class ReviewedRegions {
   }
 
   private shapesIn(area: Area, isWanted: (shape: Shape) => boolean): Shape[] {
-    const onMap = toMap(area);
-    const wanted = [...this.shapes.all.values()].filter(
-      (shape) => !shape.deleted && takesClass(shape) && isWanted(shape),
-    );
-    return wanted.filter(({ geometry }) => onMap.intersectsExtent(flipBox(boxOf(geometry))));
+    const box = boxOf(area);
+    const classed = [...this.shapes.all.values()].filter((shape) => !shape.deleted && takesClass(shape));
+    const near = classed.filter((shape) => isWanted(shape) && intersects(box, boxOf(shape.geometry)));
+    return near.filter(({ geometry }) => overlaps(area, geometry));
   }
 
   /** Without those that another person has handed in, which may never be approved. */
@@ -79,6 +91,11 @@ export class ReviewedRegions {
     this.selection.follow(id);
     this.reports.follow(id, "The fully annotated region");
   }
+}
+
+function overlaps(area: Area, geometry: Geometry): boolean {
+  if (isArea(geometry)) return intersection(area, geometry) !== null;
+  return linesOf(geometry).some((line) => line.some((vertex) => liesIn(area, vertex)));
 }
 
 function coveredBy(area: Area | null, regions: Shape[]): boolean {

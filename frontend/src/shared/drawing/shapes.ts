@@ -54,6 +54,10 @@ export class Shapes {
     private readonly base: string,
   ) {}
 
+  get isTrainee(): boolean {
+    return this.setup.user.trainee;
+  }
+
   get canUndo(): boolean {
     return this.done.length > 0;
   }

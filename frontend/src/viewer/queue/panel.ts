@@ -59,6 +59,10 @@ export class QueuePanel {
     this.bindControls();
   }
 
+  get isOpen(): boolean {
+    return this.session.active;
+  }
+
   /** The item that waits for her answer. */
   get item(): ReviewItem | null {
     return this.session.question;
@@ -128,7 +132,15 @@ export class QueuePanel {
   }
 
   answer(reply: ReviewAnswer): void {
-    if (!this.card.hidden) void this.session.answer(reply).then(() => this.drawing.poll());
+    if (this.card.hidden) return;
+    const { hiding } = this.drawing;
+    // An answer marks the square as fully annotated, with all shapes that lie in it.
+    if (hiding.isActive && this.item && reply.answer !== "skip") {
+      hiding.showAll();
+      toast("The shapes that you had hidden are shown again. Check them, and then answer.");
+      return;
+    }
+    void this.session.answer(reply).then(() => this.drawing.poll());
   }
 
   undo(): void {
