@@ -52,24 +52,36 @@ def draft_assignment(
 
 @transaction.atomic
 def assign_slides(
-    *, assignment: Assignment, slides: Sequence[int], by: User, box: Sequence[float] = (), reviewed: bool = False
+    *,
+    assignment: Assignment,
+    slides: Sequence[int],
+    by: User,
+    box: Sequence[float] = (),
+    corners: Sequence[float] = (),
+    reviewed: bool = False,
 ) -> None:
     """Add slides whole, a box of each, or each one's reviewed regions. Further areas of a slide join its first."""
     require_stage(assignment, AssignmentStage.DRAFT)
     visible_slides = visible(by, Slide).filter(project=assignment.project).in_bulk()
-    if box and reviewed:
+    if box and corners:
+        raise CoverslipError("Assign either a box or four corners, not both.")
+    if (box or corners) and reviewed:
         raise CoverslipError("Assign either a box or the fully annotated regions, not both.")
     if not set(slides) <= visible_slides.keys():
         raise CoverslipError("One of the slides is not in this project.")
     for pk in slides:
         slide = visible_slides[pk]
-        _add_areas(assignment, slide, _requested_areas(slide, box, reviewed))
+        _add_areas(assignment, slide, _requested_areas(slide, box, corners, reviewed))
     record_event(by, "assigned slides", assignment, slides=list(slides))
 
 
-def _requested_areas(slide: Slide, box: Sequence[float], reviewed: bool) -> list[BaseGeometry]:
+def _requested_areas(
+    slide: Slide, box: Sequence[float], corners: Sequence[float], reviewed: bool
+) -> list[BaseGeometry]:
     if reviewed:
         return _reviewed_regions(slide)
+    if corners:
+        return [shapely.Polygon(zip(corners[::2], corners[1::2], strict=True))]
     if box:
         x0, y0, x1, y1 = box
         return [shapely.box(x0, y0, x1, y1)]

@@ -39,6 +39,13 @@ class AssignSlidesSerializer(serializers.Serializer):
         required=False,
         help_text="x0, y0, x1, y1. Without it or `reviewed`, the whole slide.",
     )
+    corners = serializers.ListField(
+        child=FiniteFloatField(min_value=-1e9, max_value=1e9),
+        min_length=8,
+        max_length=8,
+        required=False,
+        help_text="In place of `box`, the x and y of each of the four corners of a turned view, in their order.",
+    )
     reviewed = serializers.BooleanField(required=False, help_text="Each slide's present fully annotated regions.")
 
 

@@ -96,7 +96,7 @@ describe("accepting the draft", () => {
     const drawing = openDrawing();
     drawing.shapes.receive(stored);
     const acceptance = new Acceptance(drawing, SLIDE);
-    const message = acceptance.accept(draft, region);
+    const message = acceptance.accept(draft, box(...region));
     const made = drawing.live().filter(({ origin }) => origin === "preview");
     return { ...drawing, acceptance, message, made };
   }
@@ -124,7 +124,7 @@ describe("accepting the draft", () => {
     const draft = draftOf([box(0, 0, 35, 10), box(45, 0, 80, 10)]);
     const { sizes, made, acceptance, shapes } = accepted([ownShape({ geometry: box(30, 0, 50, 10) })], draft);
     expect([sizes(), made.length]).toEqual([[800], 1]);
-    expect(acceptance.accept(draft, VIEW.bounds)).toContain("Nothing was stored");
+    expect(acceptance.accept(draft, box(...VIEW.bounds))).toContain("Nothing was stored");
     shapes.undo();
     expect(sizes()).toEqual([200]);
   });

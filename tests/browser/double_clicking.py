@@ -11,7 +11,7 @@ from playwright.sync_api import TimeoutError
 
 QUIET_SECONDS = 0.06
 # These tell where she is looking, or fetch things for her. They store nothing that she has said.
-NO_WRITE = re.compile(r"/live/$|/similar/$|/spots/take/$|/gallery/items/$|/slides/\d+/(predictions|measurements)/$")
+NO_WRITE = re.compile(r"/(live|trace|similar|spots/take|gallery/items)/$|/slides/\d+/(predictions|measurements)/$")
 PICTURE = re.compile(r"/tiles/|/overlay/|\.(jpg|png)\b")
 
 

@@ -5,6 +5,7 @@ import { byId } from "../shared/dom";
 import { Drawing } from "../shared/drawing/drawing";
 import { messages } from "../shared/drawing/messages";
 import { readSetup, type Setup } from "../shared/setup";
+import { linesOf } from "../shared/slide/frame";
 import { toggle } from "../shared/slide/navigation";
 import { REACH_PX } from "../shared/slide/pointerTolerance";
 import { Approval } from "./approval/approval";
@@ -80,7 +81,8 @@ approval.onToggle = showOverlay;
 byId("mark-reviewed").onclick = () => reviewedView.mark();
 for (const form of document.querySelectorAll<HTMLFormElement>("form[data-sends-view]")) {
   form.onformdata = ({ formData }) => {
-    for (const edge of slideMap.visibleBox) formData.append("box", String(edge));
+    const [ring = []] = linesOf(slideMap.visibleArea);
+    for (const value of ring.slice(0, -1).flat()) formData.append("corners", String(value));
   };
 }
 

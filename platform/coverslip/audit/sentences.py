@@ -65,6 +65,7 @@ SENTENCES = {
     "exported measurements": "Exported the measurements",
     "exported under pseudonyms": "Exported slides, shapes and tables under pseudonyms",
     "downloaded pseudonym key": "Downloaded the key to the pseudonyms",
+    "exported snapshot": "Saved a snapshot of {subject} ({width} by {height} pixels)",
     "exported counts": "Downloaded the counts",
     "exported predictions": "Exported the predictions of {subject}",
     "exported backup": "Began to copy {subject} into a backup",

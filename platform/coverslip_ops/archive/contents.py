@@ -104,6 +104,7 @@ LEFT_OUT = {
         "training.cachedmeasurement",
     ),
     "they only steer searches for similar places; their shapes are carried": ("training.placeanswer",),
+    "they are for one person's own eyes": ("annotations.trace",),
     "they describe the running installation": ("jobs.worker", "training.presence", "contenttypes.contenttype"),
 }
 # A job's kind and arguments would be carried out by trying it again, and its result names a file to download.

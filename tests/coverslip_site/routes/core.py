@@ -39,6 +39,8 @@ ROUTES = {
     "api/cases/<int:pk>/": {"PATCH": ADMIN},
     "api/slides/<int:pk>/": {"GET": TEAM, "PATCH": ADMIN, "DELETE": ADMIN},
     "api/slides/<int:pk>/live/": {"POST": TEAM},
+    "api/slides/<int:pk>/trace/": {"GET": TEAM, "POST": TEAM, "DELETE": TEAM},
+    "api/slides/<int:pk>/snapshots/": {"POST": TEAM},
     "api/slides/<int:pk>/thumbnail/": {"GET": TEAM},
     "api/slides/<int:pk>/windows/": {"GET": TEAM, "PUT": ADMIN, "DELETE": ADMIN},
     "api/slides/<int:pk>/tiles/<int:level>/<int:column>/<int:row>/": {"GET": TEAM},

@@ -1,8 +1,7 @@
 /** Dragging the region in which the live preview is accepted. */
-import { boundingExtent } from "ol/extent";
 import { distance, type Pointer, type Tool, type ToolContext } from "../../shared/drawing/tools/tool";
-import type { Box } from "../../shared/geometry";
-import { rectangle } from "../../shared/slide/clipping";
+import type { Area, XY } from "../../shared/geometry";
+import { screenRectangle } from "../../shared/slide/orientation";
 
 const SHORTEST_DRAG_PX = 10;
 
@@ -12,8 +11,8 @@ export class AcceptTool implements Tool {
 
   /** `released` is called at the end of each press, with the region if she has dragged one. */
   constructor(
-    private readonly context: Pick<ToolContext, "sketch">,
-    private readonly released: (region: Box | null) => void,
+    private readonly context: Pick<ToolContext, "sketch" | "slideMap">,
+    private readonly released: (region: Area | null) => void,
   ) {}
 
   get isPressed(): boolean {
@@ -29,20 +28,24 @@ export class AcceptTool implements Tool {
   }
 
   drag({ at }: Pointer): void {
-    if (this.start) this.context.sketch(rectangle(this.start.at, at));
+    if (this.start) this.context.sketch(this.between(this.start.at, at));
   }
 
   up({ at, pixel }: Pointer): void {
     const { start } = this;
     const isDrag = start && distance(start.pixel, pixel) > SHORTEST_DRAG_PX;
-    this.release(isDrag ? (boundingExtent([start.at, at]) as Box) : null);
+    this.release(isDrag ? this.between(start.at, at) : null);
   }
 
   end(): void {
     this.release(null);
   }
 
-  private release(region: Box | null): void {
+  private between(from: XY, to: XY): Area {
+    return screenRectangle(from, to, this.context.slideMap.orientation);
+  }
+
+  private release(region: Area | null): void {
     if (!this.start) return;
     this.start = null;
     this.context.sketch(null);

@@ -1,5 +1,5 @@
 /** What accepting the live preview in a region stores. */
-import { buffer, containsCoordinate, containsExtent, getArea, getCenter, getIntersection, intersects } from "ol/extent";
+import { buffer, containsExtent, getCenter, intersects } from "ol/extent";
 import { v4 as randomId } from "uuid";
 import type { DraftShape, Shape } from "../../shared/apiTypes";
 import { counted } from "../../shared/dom";
@@ -42,13 +42,15 @@ export class Acceptance {
   ) {}
 
   /** Stores the draft's shapes in the region as one step, and returns the message for her. */
-  accept(draft: ShownDraft, region: Box): string {
+  accept(draft: ShownDraft, wanted: Area): string {
     const { shapes, classes } = this.place;
-    const box = getIntersection(region, draft.bounds) as Box;
-    const isOffered = ({ class_id, geometry }: DraftShape) => classes.get(class_id) && intersects(boxOf(geometry), box);
-    const offered = getArea(box) ? draft.shapes.filter(isOffered) : [];
-    if (!offered.length) return "The preview shows nothing there, so nothing was stored.";
-    const groups = this.keepsWhole(draft) ? this.objects(offered, draft, box) : this.areas(offered, draft, box);
+    const region = clipping.intersection(wanted, clipping.areaOfBox(draft.bounds));
+    const box = region && boxOf(region);
+    const isOffered = ({ class_id, geometry }: DraftShape) =>
+      box && classes.get(class_id) && intersects(boxOf(geometry), box);
+    const offered = draft.shapes.filter(isOffered);
+    if (!region || !offered.length) return "The preview shows nothing there, so nothing was stored.";
+    const groups = this.keepsWhole(draft) ? this.objects(offered, draft, region) : this.areas(offered, draft, region);
     if (!groups.length)
       return "All that the preview shows there is annotated already, or cut by the edge. Nothing was stored.";
     if (groups.length > MOST_SHAPES) {
@@ -76,11 +78,11 @@ export class Acceptance {
     return this.place.shapeLayer.near(area).filter((shape) => !isMeasurement(shape) && showsPlane(plane, shape.plane));
   }
 
-  private objects(offered: DraftShape[], draft: ShownDraft, region: Box): Group[] {
+  private objects(offered: DraftShape[], draft: ShownDraft, region: Area): Group[] {
     const uncut = this.uncutArea(draft);
     const open = offered.filter(({ geometry }) => {
       const box = boxOf(geometry);
-      return containsCoordinate(region, getCenter(box)) && containsExtent(uncut, box) && !this.isSettled(geometry);
+      return liesIn(region, getCenter(box)) && containsExtent(uncut, box) && !this.isSettled(geometry);
     });
     return open.map(({ class_id, geometry }) => ({ classId: class_id, parts: [geometry], partners: new Set() }));
   }
@@ -97,11 +99,10 @@ export class Acceptance {
     ];
   }
 
-  private areas(offered: DraftShape[], draft: ShownDraft, region: Box): Group[] {
-    const frame = clipping.areaOfBox(region);
+  private areas(offered: DraftShape[], draft: ShownDraft, region: Area): Group[] {
     let groups: Group[] = [];
     for (const shape of offered) {
-      for (const group of this.openPartsOf(shape, frame, draft)) {
+      for (const group of this.openPartsOf(shape, region, draft)) {
         const linked = groups.filter(({ partners }) => [...group.partners].some((partner) => partners.has(partner)));
         for (const other of linked) {
           group.parts.push(...other.parts);

@@ -5,7 +5,7 @@ import { byId } from "../../shared/dom";
 import type { Drawing } from "../../shared/drawing/drawing";
 import { toast } from "../../shared/drawing/messages";
 import { PaintedLayer } from "../../shared/drawing/paintedLayer";
-import type { Box, ShownView, SlideInfo } from "../../shared/geometry";
+import type { Area, Box, ShownView, SlideInfo } from "../../shared/geometry";
 import type { Bindings } from "../../shared/keys";
 import { toggle } from "../../shared/slide/navigation";
 import type { FindingLayer } from "../findingLayer";
@@ -59,7 +59,7 @@ export class LivePreview {
     this.switch.checked = localStorage.getItem(STORAGE_KEY) !== "off";
     this.keys = {
       "Shift+P": toggle("show-preview", (on) => this.switchTo(on)),
-      "Shift+T": () => this.accept(drawing.slideMap.visibleBox),
+      "Shift+T": () => this.accept(drawing.slideMap.visibleArea),
       "Shift+R": () => this.offerRegion(),
     };
     drawing.toolbox.add("accept", this.acceptTool);
@@ -114,7 +114,7 @@ export class LivePreview {
     for (const id of VERSION_CONTROLS) byId(id).addEventListener("input", () => this.giveWay());
     shapes.onChange(() => this.layer.repaint());
     classes.onEdited(() => this.render(true));
-    byId("accept-preview").onclick = () => this.accept(slideMap.visibleBox);
+    byId("accept-preview").onclick = () => this.accept(slideMap.visibleArea);
     byId("accept-preview-region").onclick = () => this.offerRegion();
     this.acceptTool.onSelect = (selected) => {
       byId("accept-preview-region").ariaPressed = String(selected);
@@ -144,7 +144,7 @@ export class LivePreview {
   }
 
   /** The tool lasts for one region, so that no later drag stores anything by mistake. */
-  private acceptDragged(region: Box | null): void {
+  private acceptDragged(region: Area | null): void {
     if (region) {
       if (this.mayAccept()) this.store(region);
       this.leaveRegionTool();
@@ -152,7 +152,7 @@ export class LivePreview {
     this.render();
   }
 
-  private accept(region: Box): void {
+  private accept(region: Area): void {
     if (!this.mayAccept()) return;
     if (this.feed.hasJustChanged) toast("The preview has just changed, so nothing was stored. Look at it again.");
     else this.store(region);
@@ -164,7 +164,7 @@ export class LivePreview {
     return hasShapes;
   }
 
-  private store(region: Box): void {
+  private store(region: Area): void {
     if (!this.shown) return;
     this.drawing.toolbox.tool?.end(true);
     this.drawing.showShapes();

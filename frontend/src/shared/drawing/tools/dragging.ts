@@ -1,7 +1,9 @@
 /** Rectangle and reviewed region: tools defined by where a drag starts and ends. */
 
 import type { Kind } from "../../apiTypes";
+import type { Area, XY } from "../../geometry";
 import { rectangle } from "../../slide/clipping";
+import { screenRectangle } from "../../slide/orientation";
 import { distance, type Pointer, type Tool, type ToolContext } from "./tool";
 
 const SHORTEST_DRAG_PX = 4;
@@ -19,12 +21,12 @@ export class RectangleTool implements Tool {
   }
 
   drag({ at }: Pointer): void {
-    if (this.start) this.context.sketch(rectangle(this.start.at, at), this.start.mode);
+    if (this.start) this.context.sketch(this.between(this.start.at, at), this.start.mode);
   }
 
   up({ at, pixel }: Pointer): void {
     if (this.start && distance(this.start.pixel, pixel) > SHORTEST_DRAG_PX) {
-      this.context.editor.draw(rectangle(this.start.at, at), this.start.mode, this.kind);
+      this.context.editor.draw(this.between(this.start.at, at), this.start.mode, this.kind);
     }
     this.end();
   }
@@ -32,5 +34,10 @@ export class RectangleTool implements Tool {
   end(): void {
     this.start = null;
     this.context.sketch(null);
+  }
+
+  /** A box runs along the slide's edges, as files hold it. A region runs along the screen's, so she sees all of it. */
+  private between(from: XY, to: XY): Area {
+    return this.kind === "box" ? rectangle(from, to) : screenRectangle(from, to, this.context.slideMap.orientation);
   }
 }

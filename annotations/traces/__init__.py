@@ -1,0 +1,1 @@
+"""The trace of where each person has looked on a slide."""
