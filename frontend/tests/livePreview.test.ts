@@ -3,6 +3,7 @@ import { ApiError } from "../src/shared/api";
 import type { Draft, Shape } from "../src/shared/apiTypes";
 import type { Area, Box, ShownView } from "../src/shared/geometry";
 import { boxOf } from "../src/shared/slide/frame";
+import { areaAround } from "../src/shared/slide/orientation";
 import { Acceptance, MOST_SHAPES } from "../src/viewer/livePreview/acceptance";
 import { DraftFeed, type ShownDraft } from "../src/viewer/livePreview/draftFeed";
 import { StandIn } from "../src/viewer/livePreview/standIn";
@@ -92,11 +93,13 @@ describe("asking for the draft", () => {
 });
 
 describe("accepting the draft", () => {
-  function accepted(stored: Shape[], draft: ShownDraft, region: Box = VIEW.bounds) {
+  const SCREEN = box(...VIEW.bounds);
+
+  function accepted(stored: Shape[], draft: ShownDraft, region: Box = VIEW.bounds, seen = SCREEN) {
     const drawing = openDrawing();
     drawing.shapes.receive(stored);
     const acceptance = new Acceptance(drawing, SLIDE);
-    const message = acceptance.accept(draft, box(...region));
+    const message = acceptance.accept(draft, box(...region), seen);
     const made = drawing.live().filter(({ origin }) => origin === "preview");
     return { ...drawing, acceptance, message, made };
   }
@@ -108,6 +111,14 @@ describe("accepting the draft", () => {
     expect(message).toBe("Accepted 2 shapes (2 ring). One undo takes that back.");
     shapes.undo();
     expect(sizes()).toEqual([]);
+  });
+
+  test("a turned view gives nothing that is off the screen, and no object that its edge cuts", () => {
+    const diamond = areaAround([300, 300], [200, 200], { degrees: 45, flipped: false });
+    const [whole] = accepted([], draftOf([box(0, 0, 600, 600)]), VIEW.bounds, diamond).sizes();
+    expect(whole).toBeCloseTo(200 * 200, -1);
+    const cells = [box(290, 290, 300, 300), box(170, 170, 190, 190), box(222, 222, 252, 252)];
+    expect(accepted([], draftOf(cells, { objects: true }), VIEW.bounds, diamond).sizes()).toEqual([100]);
   });
 
   test.each([
@@ -124,7 +135,7 @@ describe("accepting the draft", () => {
     const draft = draftOf([box(0, 0, 35, 10), box(45, 0, 80, 10)]);
     const { sizes, made, acceptance, shapes } = accepted([ownShape({ geometry: box(30, 0, 50, 10) })], draft);
     expect([sizes(), made.length]).toEqual([[800], 1]);
-    expect(acceptance.accept(draft, box(...VIEW.bounds))).toContain("Nothing was stored");
+    expect(acceptance.accept(draft, SCREEN, SCREEN)).toContain("Nothing was stored");
     shapes.undo();
     expect(sizes()).toEqual([200]);
   });

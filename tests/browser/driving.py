@@ -38,18 +38,26 @@ def wait_for_pictures(page):
 class Viewer:
     def __init__(self, site, page, slide_id):
         self.site, self.page, self.slide_id = site, page, slide_id
+        self.expect_orientation(0, False)
 
-    def open(self, x, y, scale=1):
+    def open(self, x, y, scale=1, turn=0, flip=False):
         self.centre, self.scale = np.array([x, y]), scale
-        self.page.goto(f"/slides/{self.slide_id}/#x={x}&y={y}&scale={scale}")
+        self.expect_orientation(turn, flip)
+        orientation = f"&turn={turn}&flip={int(flip)}" if turn or flip else ""
+        self.page.goto(f"/slides/{self.slide_id}/#x={x}&y={y}&scale={scale}{orientation}")
         expect(self.page.locator("#save-state")).not_to_have_text("Loading")
         self.page.wait_for_selector(".slide-pixels canvas")
         self.box = self.page.locator("#map").bounding_box()
         return self
 
+    def expect_orientation(self, turn, flip):
+        """From now on the slide is taken to be flipped, and then turned clockwise by so many degrees."""
+        cos, sin = np.cos(np.radians(turn)), np.sin(np.radians(turn))
+        self.to_screen = np.array([[cos, -sin], [sin, cos]]) @ np.diag([-1 if flip else 1, 1])
+
     def on_screen(self, point):
         middle = np.array([self.box["x"] + self.box["width"] / 2, self.box["y"] + self.box["height"] / 2])
-        return (middle + (np.array(point) - self.centre) / self.scale).tolist()
+        return (middle + self.to_screen @ (np.array(point) - self.centre) / self.scale).tolist()
 
     def press(self, *keys):
         for key in keys:
@@ -98,4 +106,4 @@ class Viewer:
         clip = {"x": left, "y": top, "width": 2 * radius, "height": 2 * radius}
         pixels = np.asarray(Image.open(io.BytesIO(self.page.screenshot(clip=clip))).convert("RGB"), float)
         on_screen = np.stack(np.meshgrid(left + 0.5 + np.arange(2 * radius), top + 0.5 + np.arange(2 * radius)), -1)
-        return pixels, self.centre + (on_screen - self.on_screen(self.centre)) * self.scale
+        return pixels, self.centre + (on_screen - self.on_screen(self.centre)) @ self.to_screen * self.scale

@@ -110,6 +110,15 @@ def test_clicks_made_before_the_view_is_ready_each_give_one_outline(viewer):
     expect(page).to_have_url(re.compile(f"/shapes/{second['id']}/similar/"))
 
 
+def test_a_click_and_a_box_find_their_objects_on_a_turned_and_flipped_slide(viewer):
+    viewer.open(WIDTH / 2, HEIGHT / 2, turn=120, flip=True).press("j")
+    viewer.click(middle(0))
+    viewer.drag((185, 35), (295, 105))
+    wait_for_outlines(viewer)
+    first, second = viewer.saved_shapes()
+    assert min(iou(first["geometry"], rod(0)), iou(second["geometry"], rod(2))) > 0.75
+
+
 def test_going_to_the_next_slide_waits_for_the_last_click(site, page, upload):
     first = upload(synthetic_slide(), "a")
     second = upload(picture(100, 100), "b")

@@ -12,6 +12,7 @@ import { flip } from "../shared/slide/frame";
 import { PAGING, panAndZoom, toggle } from "../shared/slide/navigation";
 import { SlideMap } from "../shared/slide/slideMap";
 import type { Appearance } from "../shared/slide/styles";
+import { ViewPanel } from "../shared/view/viewPanel";
 
 interface DifferencesSetup extends Setup {
   assignedId: number;
@@ -30,6 +31,8 @@ const setup = readSetup<DifferencesSetup>();
 const { slide } = setup;
 const root = `/api/assigned-slides/${setup.assignedId}/`;
 const slideMap = new SlideMap(slide, `/api/slides/${slide.id}/tiles/`);
+const viewPanel = new ViewPanel();
+viewPanel.control(slideMap, slide.id);
 const area = new AssignedArea(slideMap, slide, setup.area);
 if (!location.hash) area.show();
 const classOf = (id?: number | null) => setup.classes.find((shapeClass) => shapeClass.id === id);
@@ -136,6 +139,7 @@ const bindings: Bindings = {
   "Shift+N": () => void step(-1),
   Home: () => area.show(),
   ...Object.fromEntries(people.map(({ box }, index) => [String(index + 1), () => box.click()])),
+  ...viewPanel.keys,
   ...PAGING,
   ...panAndZoom(slideMap),
 };

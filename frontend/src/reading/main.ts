@@ -4,6 +4,7 @@ import type { Reading } from "../shared/apiTypes";
 import { button, byId, capitalised, element, showNotice } from "../shared/dom";
 import { type Bindings, listenToKeys } from "../shared/keys";
 import { readSetup } from "../shared/setup";
+import { ViewPanel } from "../shared/view/viewPanel";
 import { ModelHelp } from "./modelHelp";
 import { PaneCache } from "./paneCache";
 import type { Pane } from "./panes";
@@ -23,6 +24,7 @@ const votes = new Votes(reading);
 const panes = new PaneCache((place) => `${votes.url}cases/${place}/`);
 const stopwatch = new Stopwatch();
 const modelHelp = new ModelHelp();
+const viewPanel = document.getElementById("view-panel") && new ViewPanel();
 const help = byId<HTMLDialogElement>("help");
 const handIn = byId<HTMLDialogElement>("hand-in");
 const buttons = choices.map((answer, index) => {
@@ -82,6 +84,7 @@ async function show(at: number): Promise<void> {
   pane = loaded;
   pane.root.classList.add("front");
   pane.viewer?.showMagnification();
+  if (pane.viewer) viewPanel?.control(pane.viewer);
   showNotice("waiting");
   showPlace();
   updateStopwatch();
@@ -161,6 +164,7 @@ const once: Bindings = {
   Z: () => pane?.focus.toggle(),
   N: () => modelHelp.next(),
   D: () => modelHelp.toggle(),
+  ...viewPanel?.keys,
   "?": () => open(help),
 };
 const repeating: Bindings = {

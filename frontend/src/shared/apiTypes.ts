@@ -30,6 +30,7 @@ type ShapePage = Get<"/api/slides/{id}/shapes/">;
 
 export type Page<Item> = Omit<ShapePage, "results"> & { results: Item[] };
 export type Shape = Narrow<ShapePage["results"][number], { geometry: Geometry }>;
+export type SeenArea = Narrow<Get<"/api/slides/{id}/trace/">["seen"][number], { area: Area }>;
 export type Kind = Shape["kind"];
 /** What an edit says beside the shape's state. */
 export type EditContext = Pick<BodyOf<ShapeRoute>, "base_version" | "known_sequence" | "opinion">;

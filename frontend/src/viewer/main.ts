@@ -24,6 +24,8 @@ import { OwnLabel } from "./ownLabel";
 import { QueuePanel } from "./queue/panel";
 import { ReviewedView } from "./reviewedView";
 import { SimilarLinks } from "./similarLinks";
+import { SnapshotDialog } from "./snapshot/snapshotDialog";
+import { TracePanel } from "./trace/tracePanel";
 import { VersionFlip } from "./versionFlip";
 
 const setup = readSetup<Setup & { hasPreview: boolean; findsSimilar: boolean }>();
@@ -38,6 +40,8 @@ const findingCard = new FindingCard(walk, drawing);
 const measurements = new Measurements(slide, drawing, (id) => legend.isHidden(id));
 const preview = setup.hasPreview ? new LivePreview(slide, drawing, { legend, overlay, findings }) : null;
 const similar = setup.findsSimilar ? new SimilarLinks(drawing, walk) : null;
+new SnapshotDialog(slide.id, drawing, { legend, overlay, findings });
+new TracePanel(slide, slideMap);
 for (const layer of [overlay.layer, findings.layer, preview?.layer, measurements.layer, shapeLayer.layer]) {
   if (layer) slideMap.map.addLayer(layer);
 }

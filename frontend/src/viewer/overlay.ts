@@ -4,10 +4,12 @@ import type { Pixel } from "ol/pixel";
 import { getRenderPixel } from "ol/render";
 import type RenderEvent from "ol/render/Event";
 import ImageTile from "ol/source/ImageTile";
+import type TileGrid from "ol/tilegrid/TileGrid";
+import { ApiError } from "../shared/api";
 import type { Prediction } from "../shared/apiTypes";
 import { element } from "../shared/dom";
 import { advise } from "../shared/drawing/messages";
-import type { Box, SlideInfo, XY } from "../shared/geometry";
+import type { Box, SlideInfo, SlideLayout, XY } from "../shared/geometry";
 import { flip } from "../shared/slide/frame";
 import { pyramid, type SlideMap } from "../shared/slide/slideMap";
 import { stageOf } from "./findingSet";
@@ -16,11 +18,12 @@ import { type Ink, inksFor, pixelOf, splitMaps, TileMixer } from "./overlayTile"
 
 const TILE_PX = 512;
 const HATCH_PX = 16;
+const GONE = 410;
 
 export class Overlay {
   readonly layer: TileLayer<MapSource>;
   private prediction: Prediction | null = null;
-  private threshold = 0.5;
+  threshold = 0.5;
   private inks: Ink[] = [];
   private loadedAs = "";
   private loads = 0;
@@ -77,16 +80,13 @@ export class Overlay {
     this.inks = inks;
     if (!prediction) return;
     this.loads++;
-    this.layer.getSource()?.load(String(this.loads), (z, x, y) => {
-      const tile = `${prediction.levels - 1 - z}/${x}/${y}`;
-      const url = `/api/predictions/${prediction.id}/maps/all/${tile}/?stage=${stageOf(prediction)}`;
-      return colouredTile(url, inks, threshold);
-    });
+    const source = this.layer.getSource();
+    source?.load(String(this.loads), (z, x, y) => colouredTile(prediction, [z, x, y], inks, threshold).catch(lostTile));
   }
 
-  private sourceFor({ levels, scale }: Prediction): MapSource {
+  private sourceFor(prediction: Prediction): MapSource {
     const source = new MapSource({
-      tileGrid: pyramid(this.slide, TILE_PX, levels, scale),
+      tileGrid: mapGrid(this.slide, prediction),
       projection: this.slideMap.view.getProjection(),
       transition: 0,
       // The coarser level, so that tiles are only ever enlarged: shrinking them on the screen would drop lone pixels.
@@ -109,9 +109,19 @@ class MapSource extends ImageTile {
   }
 }
 
-async function colouredTile(url: string, inks: Ink[], threshold: number): Promise<HTMLCanvasElement> {
-  const response = await fetch(url);
-  if (response.status === 410) return lostTile((await response.json()).detail);
+export function mapGrid(slide: SlideLayout, { levels, scale }: Prediction): TileGrid {
+  return pyramid(slide, TILE_PX, levels, scale);
+}
+
+export async function colouredTile(
+  prediction: Prediction,
+  [z, x, y]: [number, number, number],
+  inks: Ink[],
+  threshold: number,
+): Promise<HTMLCanvasElement> {
+  const tile = `${prediction.levels - 1 - z}/${x}/${y}`;
+  const response = await fetch(`/api/predictions/${prediction.id}/maps/all/${tile}/?stage=${stageOf(prediction)}`);
+  if (response.status === GONE) throw new ApiError(GONE, await response.json());
   if (!response.ok) throw new Error(`The overlay could not be loaded (${response.status})`);
   const canvas = element("canvas", { width: TILE_PX, height: TILE_PX });
   const context = canvas.getContext("2d", { willReadFrequently: true });
@@ -131,8 +141,9 @@ async function colouredTile(url: string, inks: Ink[], threshold: number): Promis
 }
 
 /** Hatched, so that it never looks like a place where the model has found nothing. */
-function lostTile(explanation: string): HTMLCanvasElement {
-  advise(explanation);
+function lostTile(error: Error): HTMLCanvasElement {
+  if (!(error instanceof ApiError)) throw error;
+  advise(error.message);
   const canvas = element("canvas", { width: TILE_PX, height: TILE_PX });
   const context = canvas.getContext("2d");
   for (let y = 0; y < TILE_PX; y += HATCH_PX) context?.fillRect(0, y, TILE_PX, HATCH_PX / 4);

@@ -25,6 +25,12 @@ export class ChannelPanel {
     this.url = `/api/slides/${setup.slide.id}/windows/`;
   }
 
+  /** The channels that are on the screen, in the colours that they have there. */
+  get shown(): ShownChannel[] {
+    const current = this.windows.channels.map((channel) => ({ ...channel, ...this.windows.windowOf(channel) }));
+    return current.filter(({ shown }) => shown);
+  }
+
   start(): void {
     const { windows } = this;
     if (!windows.channels.length) return;

@@ -11,6 +11,7 @@ import type { Setup } from "../setup";
 import { PAGING, panAndZoom, toggle } from "../slide/navigation";
 import { SlideMap } from "../slide/slideMap";
 import { editOutbox } from "../userOutboxes";
+import { ViewPanel } from "../view/viewPanel";
 import { Classes } from "./classes";
 import { showClassList } from "./classList";
 import { ClickTool } from "./click/clickTool";
@@ -62,6 +63,8 @@ export class Drawing {
   readonly outbox = editOutbox();
   readonly classes: Classes;
   readonly slideMap: SlideMap;
+  readonly viewPanel = new ViewPanel();
+  readonly channels: ChannelPanel;
   readonly shapes: Shapes;
   /** The page puts it on the map, above its own layers. */
   readonly shapeLayer: ShapeLayer;
@@ -86,7 +89,9 @@ export class Drawing {
     const { slide } = setup;
     this.classes = new Classes(setup.classes, sessionStorage);
     this.slideMap = new SlideMap(slide, `${root}tiles/`);
-    new ChannelPanel(setup, this.slideMap).start();
+    this.viewPanel.control(this.slideMap, slide.id);
+    this.channels = new ChannelPanel(setup, this.slideMap);
+    this.channels.start();
     this.shapes = new Shapes(setup, this.outbox, `${root}shapes/`);
     this.reports = new EditReports(this.shapes, this.classes, messages);
     this.hiding = new Hiding(this.shapes);
@@ -285,6 +290,7 @@ export class Drawing {
       },
       Home: () => this.slideMap.fit(),
       "?": () => byId<HTMLDialogElement>("keys").showModal(),
+      ...this.viewPanel.keys,
       ...PAGING,
     };
   }

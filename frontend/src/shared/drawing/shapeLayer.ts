@@ -24,9 +24,9 @@ import type { Shapes } from "./shapes";
 import { isMeasurement } from "./sizes";
 import type { SlideCanvas } from "./slideCanvas";
 
-const WIDTH_PX = 1.5;
+export const WIDTH_PX = 1.5;
 const SELECTED_WIDTH_PX = 3;
-const FILL = 0.4;
+export const FILL = 0.4;
 const LABEL_REACH_PX = 250;
 const SELECTED_FILL = 0.25;
 /** More numbers or signs than this would hide the slide. */

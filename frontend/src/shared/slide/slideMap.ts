@@ -10,6 +10,7 @@ import View from "ol/View";
 import { byId } from "../dom";
 import type { Area, Box, Geometry, ShownView, SlideLayout, XY } from "../geometry";
 import { keepInAddress } from "./address";
+import { type Colours, TRUE_COLOURS, tablesOf } from "./colours";
 import { Focus } from "./focus";
 import { boxOf, flip, flipBox, toMap } from "./frame";
 import { mirrorable } from "./mirror";
@@ -25,12 +26,13 @@ import {
 } from "./orientation";
 import { Overview } from "./overview";
 import { REACH_PX } from "./pointerTolerance";
+import { type Recolourer, recolourable } from "./recolouring";
 import { SlideTiles } from "./slideTiles";
 
 const FINEST_SCALE = 1 / 16;
 // By convention, 10x is 1 µm to a pixel, 20x half of that and 40x a quarter.
 const MAGNIFICATION_AT_1_MPP = 10;
-const CLOSE_MAGNIFICATION = 40;
+export const CLOSE_MAGNIFICATION = 40;
 /** Longer than the pause between two notches of a wheel. */
 const REST_MS = 120;
 
@@ -52,8 +54,11 @@ export class SlideMap {
   readonly overview: Overview;
   /** Change it with `orient`. */
   orientation = AS_SCANNED;
-  private readonly slide: SlideLayout;
-  private readonly tiles: SlideTiles;
+  /** Change them with `showColours`. */
+  colours = TRUE_COLOURS;
+  readonly slide: SlideLayout;
+  readonly tiles: SlideTiles;
+  private readonly recolourers: Recolourer[] = [];
   private readonly restListeners: (() => void)[] = [];
   private readonly orientListeners: (() => void)[] = [];
   private readonly mirror: (mirrored: boolean) => void;
@@ -89,13 +94,11 @@ export class SlideMap {
       minResolution: FINEST_SCALE,
       maxResolution: Math.max(2, longest / 200),
     });
-    const layer = (className: string) =>
-      new TileLayer({ source: this.tiles, extent: this.extent, preload: 2, className });
-    this.overview = new Overview(slide, projection, layer("overview"));
+    this.overview = new Overview(slide, projection, this.pictureLayer("overview"));
     this.map = new OlMap({
       target: pane ?? "map",
       view: this.view,
-      layers: [layer("slide-pixels")],
+      layers: [this.pictureLayer("slide-pixels")],
       controls: [new Zoom(), this.overview.control],
       moveTolerance: REACH_PX.tap,
       interactions: [
@@ -227,6 +230,13 @@ export class SlideMap {
     for (const listener of this.restListeners) listener();
   }
 
+  /** Changes the picture for her eyes alone: neither the layers above it nor `pixelsAround` see that. */
+  showColours(colours: Colours): void {
+    this.colours = colours;
+    const tables = tablesOf(colours);
+    for (const recolour of this.recolourers) recolour(tables);
+  }
+
   /** Fetch again what could not be loaded while the connection was down, and say whether there was any. */
   retryTiles(): boolean {
     const missed = this.missedTiles;
@@ -258,6 +268,12 @@ export class SlideMap {
     const power = mpp ? MAGNIFICATION_AT_1_MPP / (mpp * this.scale) : 100 / this.scale;
     const rounded = power >= 10 ? power.toFixed(0) : power.toPrecision(2);
     readout.textContent = `${rounded}${mpp ? "×" : "%"}`;
+  }
+
+  private pictureLayer(className: string): TileLayer {
+    const layer = new TileLayer({ source: this.tiles, extent: this.extent, preload: 2, className });
+    this.recolourers.push(recolourable(layer, this.tiles));
+    return layer;
   }
 
   /** Prefetches the neighbouring planes once the view is complete, so that its own tiles never wait for them. */

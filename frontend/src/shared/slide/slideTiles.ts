@@ -15,7 +15,7 @@ export class SlideTiles extends ImageTile {
 
   constructor(
     private readonly root: string,
-    private readonly grid: TileGrid,
+    readonly grid: TileGrid,
     projection: Projection,
   ) {
     super({ tileGrid: grid, projection, transition: 0, zDirection: -1 });
@@ -36,7 +36,7 @@ export class SlideTiles extends ImageTile {
     });
   }
 
-  private address(z: number, x: number, y: number, plane: Plane, windows = this.windows): string {
+  address(z: number, x: number, y: number, plane: Plane, windows = this.windows): string {
     const url = onPlane(`${this.root}${this.grid.getMaxZoom() - z}/${x}/${y}/`, plane);
     return windows ? `${url}${plane === null ? "?" : "&"}windows=${encodeURIComponent(windows)}` : url;
   }

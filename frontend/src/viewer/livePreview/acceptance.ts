@@ -41,16 +41,19 @@ export class Acceptance {
     private readonly slide: Pick<SlideInfo, "width" | "height">,
   ) {}
 
-  /** Stores the draft's shapes in the region as one step, and returns the message for her. */
-  accept(draft: ShownDraft, wanted: Area): string {
+  /** Stores the draft's shapes in the region as one step, and returns the message for her. `seen` is on her screen. */
+  accept(draft: ShownDraft, wanted: Area, seen: Area): string {
     const { shapes, classes } = this.place;
-    const region = clipping.intersection(wanted, clipping.areaOfBox(draft.bounds));
+    const drafted = clipping.intersection(seen, clipping.areaOfBox(draft.bounds));
+    const region = drafted && clipping.intersection(wanted, drafted);
     const box = region && boxOf(region);
     const isOffered = ({ class_id, geometry }: DraftShape) =>
       box && classes.get(class_id) && intersects(boxOf(geometry), box);
     const offered = draft.shapes.filter(isOffered);
     if (!region || !offered.length) return "The preview shows nothing there, so nothing was stored.";
-    const groups = this.keepsWhole(draft) ? this.objects(offered, draft, region) : this.areas(offered, draft, region);
+    const groups = this.keepsWhole(draft)
+      ? this.objects(offered, draft, region, seen)
+      : this.areas(offered, draft, region);
     if (!groups.length)
       return "All that the preview shows there is annotated already, or cut by the edge. Nothing was stored.";
     if (groups.length > MOST_SHAPES) {
@@ -78,11 +81,12 @@ export class Acceptance {
     return this.place.shapeLayer.near(area).filter((shape) => !isMeasurement(shape) && showsPlane(plane, shape.plane));
   }
 
-  private objects(offered: DraftShape[], draft: ShownDraft, region: Area): Group[] {
+  private objects(offered: DraftShape[], draft: ShownDraft, region: Area, seen: Area): Group[] {
     const uncut = this.uncutArea(draft);
     const open = offered.filter(({ geometry }) => {
       const box = boxOf(geometry);
-      return liesIn(region, getCenter(box)) && containsExtent(uncut, box) && !this.isSettled(geometry);
+      const isWhole = containsExtent(uncut, box) && !clipping.difference(geometry, seen);
+      return isWhole && liesIn(region, getCenter(box)) && !this.isSettled(geometry);
     });
     return open.map(({ class_id, geometry }) => ({ classId: class_id, parts: [geometry], partners: new Set() }));
   }

@@ -168,7 +168,7 @@ export class LivePreview {
     if (!this.shown) return;
     this.drawing.toolbox.tool?.end(true);
     this.drawing.showShapes();
-    toast(this.acceptance.accept(this.shown, region));
+    toast(this.acceptance.accept(this.shown, region, this.drawing.slideMap.visibleArea));
   }
 
   private render(anew = false): void {
