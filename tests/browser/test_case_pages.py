@@ -37,7 +37,7 @@ def on_screen(page, side, x, y):
 def match_point(page, left, right):
     page.keyboard.press("m")
     page.mouse.click(*on_screen(page, "left", *left))
-    expect(page.locator("#match-state")).to_contain_text("on the right slide")
+    expect(page.locator("#match-state")).to_contain_text("on the other slide")
     with page.expect_response("**/matches/*/"):
         page.mouse.click(*on_screen(page, "right", *right))
 

@@ -42,7 +42,7 @@ function update(): void {
     pane.showShapes(shapesBox.checked);
   });
   byId("match-state").textContent = picked
-    ? whilePicking(picked.has(left), picked.has(right))
+    ? whilePicking(picked.size)
     : describeMatch(match, pixelSizes, linked);
   byId("match-text").textContent = MATCH_BUTTON[count] ?? "";
   byId("match").classList.toggle("primary", !count);

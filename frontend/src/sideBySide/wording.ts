@@ -4,9 +4,8 @@ import { Alignment, type Match, type PixelSizes } from "./match";
 
 export const MATCH_BUTTON = ["Match a point", "Match a second point", "Match another point"];
 
-export function whilePicking(hasLeft: boolean, hasRight: boolean): string {
-  if (hasLeft) return "Now click the same spot on the right slide.";
-  if (hasRight) return "Now click the same spot on the left slide.";
+export function whilePicking(clickedSpots: number): string {
+  if (clickedSpots) return "Now click the same spot on the other slide.";
   return "Click a spot that you can find on both slides. Each moves by itself meanwhile.";
 }
 

@@ -16,7 +16,7 @@ from coverslip.projects.models import Case, Project
 from coverslip.slides.embargoes import judges_blind
 from coverslip.slides.manifest import PATIENT_NAME, ManifestRow, name_key
 from coverslip.slides.manifest_titles import name_titles
-from coverslip.slides.models import CaseDetail, Slide
+from coverslip.slides.models import CaseDetail, Embargo, Slide
 from coverslip.tables.cells import title_key
 from coverslip.wording import listed
 
@@ -76,8 +76,11 @@ def may_see_identities(user: User | None, project: Project) -> bool:
 
 
 def readable_details(user: User | None, project: Project) -> QuerySet[CaseDetail]:
-    rows = visible(user, CaseDetail) if user else CaseDetail.objects.all()
-    return _without_closed(rows.filter(slide__project=project), user, project)
+    rows = CaseDetail.objects.filter(slide__project=project)
+    if user:  # `visible(user, CaseDetail)` would go through all her embargoes again for each row
+        rows = rows.filter(slide__project__in=visible(user, Project))
+        rows = rows.exclude(slide__case__in=Embargo.objects.filter(user=user).values("slide__case"))
+    return _without_closed(rows, user, project)
 
 
 def _without_closed(rows: QuerySet[CaseDetail], user: User | None, project: Project) -> QuerySet[CaseDetail]:

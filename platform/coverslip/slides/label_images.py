@@ -38,7 +38,7 @@ def show_label_image(*, slide: Slide, by: User) -> bytes:
 
 def _read(slide: Slide) -> RGB | None:
     pixels = open_slide(slide.path).backend.read_label()
-    original = slide.folder / "original" / slide.name
+    original = slide.folder / "original" / Path(slide.name).name
     if pixels is not None or not (original.is_file() or original.is_symlink()):
         return pixels
     if altered_file(original):  # it may be another patient's by now
