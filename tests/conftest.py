@@ -15,6 +15,7 @@ from coverslip.projects.lifecycle import create_project
 from coverslip_ops.backup.home_marker import mark_in_use
 from coverslip_site.startup import YOUNG_OBJECTS
 from tests.support.helpers import CHROMIUM, ROOT, SHARED, add_slide, install_methods, picture, require
+from tests.support.mail import MailServer
 from tests.support.rig.services import Postgres, Redis, postgres_program
 from training.methods import registry
 
@@ -73,6 +74,14 @@ def postgres():
 def redis():
     require(shutil.which("redis-server"), "redis-server is not on the PATH")
     with Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def mail_server(home, settings):
+    """A real SMTP server on a loopback port, and the settings that lead to it."""
+    with MailServer() as server:
+        server.use_in(settings)
         yield server
 
 

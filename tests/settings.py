@@ -16,7 +16,7 @@ os.environ.setdefault("COVERSLIP_ROUND_AFTER", "0")  # the tests of automatic ro
 os.environ.setdefault("COVERSLIP_SHOW_NAMES", "on")
 os.environ.setdefault("COVERSLIP_LIVE_HELP", "off")  # the tests of live help turn it on
 atexit.register(shutil.rmtree, os.environ["COVERSLIP_HOME"], ignore_errors=True)
-for name in ("DATABASE_URL", "BROKER_URL", "COVERSLIP_URL"):
+for name in ("DATABASE_URL", "BROKER_URL", "COVERSLIP_URL", "COVERSLIP_MAIL_HOST"):
     os.environ.pop(name, None)
 if url := os.environ.get("TEST_DATABASE_URL"):
     os.environ["DATABASE_URL"] = url

@@ -6,6 +6,7 @@ from typing import Any
 import shapely
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.urls import reverse
 from shapely.geometry.base import BaseGeometry
 
 from annotations.blind.access import EMBARGO_HOLDER_PREFIX
@@ -18,6 +19,8 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import submit
+from coverslip.notifications.models import NotificationKind
+from coverslip.notifications.notifying import notify
 from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import REVIEWER_ROLES, Membership, Project
 from coverslip.slides.models import Embargo, Exposure, Slide
@@ -139,6 +142,8 @@ def open_assignment(*, assignment: Assignment, by: User) -> None:
     assignment.stage = AssignmentStage.OPEN
     assignment.save()
     record_event(by, "opened assignment", assignment)
+    path = reverse("assignment", args=[assignment.pk])
+    notify(people, NotificationKind.TO_OUTLINE, project=assignment.project, path=path, by=by, count=len(slides))
 
 
 def _require_project_access(assignment: Assignment, people: list[User]) -> None:

@@ -12,7 +12,11 @@ from django.utils.safestring import SafeString, mark_safe
 from rest_framework.serializers import Serializer
 
 from coverslip import wording
+from coverslip.accounts.models import User
 from coverslip.charts.line_chart import line_chart
+from coverslip.mail.api import MailSettingsSerializer
+from coverslip.mail.outbox import mail_is_set_up
+from coverslip.notifications.inbox import bell_state
 from coverslip.projects.models import Case, Membership, Project, ShapeClass
 from coverslip.projects.serializers import CaseSerializer, ClassSerializer, ProjectSerializer, RoleSerializer
 from coverslip.projects.template_files import template_of
@@ -36,6 +40,7 @@ EDIT_SERIALIZERS: dict[type[Model], list[type[Serializer]]] = {
     Membership: [RoleSerializer],
     Slide: [SlideEditSerializer, CellSizeSerializer],
     Study: [StudySerializer],
+    User: [MailSettingsSerializer],
 }
 
 register = template.Library()
@@ -43,13 +48,15 @@ register.filter("counted", wording.counted)
 register.filter("duration", wording.duration)
 register.filter("change", overall_change)
 register.simple_tag(navigation, name="project_navigation")
+register.simple_tag(bell_state)
+register.simple_tag(mail_is_set_up)
 
 
 @register.filter
 def seen(row: Model) -> str:
     """Its editable fields as the API shows them, in JSON, for the `data-seen` of a form that edits it."""
     values: dict[str, object] = {}
-    for serializer in EDIT_SERIALIZERS[type(row)]:
+    for serializer in EDIT_SERIALIZERS[row._meta.model]:
         values.update(serializer(row).data)
     return json.dumps(values)
 

@@ -17,6 +17,7 @@ from csp.constants import NONE, SELF
 
 from coverslip.discovery import template_folders
 from coverslip.storage.files import atomic_write
+from coverslip_site.mail_settings import read_mail_settings
 from coverslip_site.sign_in.settings import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
@@ -125,6 +126,8 @@ if BEHIND_TLS:
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     SECURE_HSTS_PRELOAD = True
+
+globals().update(read_mail_settings(os.environ))
 
 _database_url = os.environ.get("DATABASE_URL")
 DATABASES = {"default": _database_from_url(_database_url) if _database_url else _sqlite_database()}

@@ -15,6 +15,7 @@ from studies.design.blinding import blinding_flags
 from studies.design.checklist import check_draft
 from studies.design.models import Item, Reader, Stage, Study
 from studies.design.power_estimate import estimate_power
+from studies.design.reminders import remind_reader
 from studies.design.second_opinion import ask_second_expert
 from studies.design.serializers import StudySerializer
 
@@ -150,6 +151,14 @@ class ReaderLink(Endpoint):
     def delete(self, request: Request, pk: int) -> Response:
         links.withdraw_link(reader=self.fetch(Reader, pk, admin=True), by=self.user)
         return Response(status=204)
+
+
+class ReaderReminder(Endpoint):
+    @extend_schema(request=None, responses={202: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Remind her by mail of the reading that she has not handed in. The link that she holds goes on working."""
+        remind_reader(reader=self.fetch(Reader, pk, admin=True), by=self.user)
+        return Response(status=202)
 
 
 class DraftChecklist(StudyEndpoint):

@@ -10,10 +10,12 @@ from coverslip.accounts.models import User
 from coverslip.accounts.users import create_guest, hash_secret
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.mail.outbox import queue_mail
 from coverslip.projects.access import is_admin
 from coverslip.projects.models import Role
 from studies.design.blinding import blinding_flags, impose_embargo, lift_embargo
 from studies.design.drafts import lock_study
+from studies.design.letters import READER_LINK
 from studies.design.models import LINK_DAYS, UNDER_WAY, Reader, Stage, working_links
 from studies.reading.models import Vote
 from studies.reading.voting import restart_readings
@@ -23,11 +25,12 @@ DISCARD = "discard"
 
 
 @transaction.atomic
-def issue_link(*, reader: Reader, by: User | None, days: int | None = None, votes: str = "") -> str:
+def issue_link(*, reader: Reader, by: User | None, days: int | None = None, votes: str = "", email: str = "") -> str:
     """The secret of a new link. Her earlier link stops working, and whoever came in by it loses access.
 
     `votes` is `KEEP` if she gave the votes so far herself, and `DISCARD` if somebody else did. They are kept by
-    default, except that it must be stated where an account has voted by her link.
+    default, except that it must be stated where an account has voted by her link. With `email`, the link is mailed
+    there, and so are her reminders.
     """
     study = reader.study
     lock_study(study)
@@ -54,7 +57,10 @@ def issue_link(*, reader: Reader, by: User | None, days: int | None = None, vote
     reader.linked_by = by
     reader.expires_at = timezone.now() + timedelta(days=days)
     reader.discarded_votes += discarded
-    reader.save(update_fields=["digest", "linked_by", "expires_at", "discarded_votes"])
+    reader.email = email
+    reader.save(update_fields=["digest", "linked_by", "expires_at", "discarded_votes", "email"])
+    if email:
+        queue_mail(READER_LINK, email, about=reader.pk, by=by, project=study.project, link_digest=reader.digest)
     details = {"discarded_votes": discarded} if discarded else {}
     record_event(by, "created reader link", study, reader=reader.pk, **details)
     return secret

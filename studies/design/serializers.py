@@ -4,6 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from coverslip.mail.addresses import AddressField
 from coverslip.projects.models import Split
 from coverslip.web.api import FiniteFloatField
 from studies.design.candidates import BALANCES
@@ -117,7 +118,18 @@ class ReaderSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Reader
-        fields = ["id", "name", "group", "simulated", "flags", "by_link", "bound_by_link", "expires_at", "readings"]
+        fields = [
+            "id",
+            "name",
+            "group",
+            "simulated",
+            "flags",
+            "by_link",
+            "bound_by_link",
+            "email",
+            "expires_at",
+            "readings",
+        ]
 
 
 class NewReaderSerializer(serializers.Serializer):
@@ -133,6 +145,7 @@ class LinkRequestSerializer(serializers.Serializer):
         required=False,
         help_text="`discard` deletes the votes so far, if somebody else gave them. Needed where an account has voted.",
     )
+    email = AddressField(help_text="The link and her reminders are mailed there. This needs a mail server.")
 
 
 class LinkSerializer(serializers.Serializer):

@@ -17,6 +17,7 @@ from studies.design.checklist import DraftCheck, check_draft
 from studies.design.drafts import lock_draft, lock_study
 from studies.design.model_answers import model_answers
 from studies.design.models import UNDER_WAY, Arm, Group, Item, Stage, Study
+from studies.design.reminders import announce_reading
 from studies.design.truth import answer_meanings
 from studies.reading.models import Reading
 from studies.reading.pictures import common_field_px, initial_view
@@ -63,6 +64,7 @@ def open_study(*, study: Study, by: User | None) -> None:
         if reader.group != Group.ADJUDICATOR:
             taught = study.teach_experts or reader.group == Group.BEGINNERS
             start_reading(reader, Arm.UNAIDED, case_ids, example_ids if taught else ())
+            announce_reading(reader, Arm.UNAIDED, by)
     impose_embargo(study)
     study.stage = Stage.OPEN
     study.opened_at = timezone.now()
@@ -113,6 +115,7 @@ def close_study(*, study: Study, by: User | None) -> None:
     ties = tied_items(study) if adjudicator and study.stage == Stage.OPEN else []
     if adjudicator and ties:
         start_reading(adjudicator, Arm.ADJUDICATION, ties)
+        announce_reading(adjudicator, Arm.ADJUDICATION, by)
         study.stage = Stage.ADJUDICATING
         record_event(by, "sent ties to adjudicator", study, ties=len(ties))
     else:

@@ -20,5 +20,6 @@ urlpatterns = [
     path("api/study-cases/<int:pk>/", api.OneCase.as_view()),
     path("api/study-readers/<int:pk>/", api.OneReader.as_view()),
     path("api/study-readers/<int:pk>/link/", api.ReaderLink.as_view()),
+    path("api/study-readers/<int:pk>/reminder/", api.ReaderReminder.as_view()),
     path("api/projects/<int:pk>/second-opinions/", api.SecondOpinions.as_view()),
 ]

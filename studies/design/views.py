@@ -22,6 +22,7 @@ from studies.design.checklist import DraftCheck, check_draft
 from studies.design.drafts import designs_for
 from studies.design.models import Arm, Consensus, Group, Measure, Reference, Scale, Stage, Study, Unit
 from studies.design.power_estimate import estimate_power
+from studies.design.reminders import mail_of_readers
 from studies.design.stages import second_arm_warning
 from studies.design.truth import answer_meanings
 from studies.reports.report import Report
@@ -105,6 +106,7 @@ def _progress_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
         check,
         "design/study_progress.html",
         unfinished=len(unfinished),
+        reader_mails=mail_of_readers(check.readers),
         second_arm_warning=second_arm_warning(study, readings),
         own_reading=own_open[0] if own_open else None,
         blinded=any(reader.user == request.user for reader in check.readers),

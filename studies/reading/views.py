@@ -10,9 +10,9 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_http_methods, require_safe
 
 from coverslip.accounts.models import User
-from coverslip.accounts.users import hash_secret
 from coverslip.accounts.views import signed_in_account
 from coverslip.errors import CoverslipError
+from coverslip.mail.aliases import link_digest_of
 from coverslip.projects.access import is_admin
 from coverslip.web.pages import request_user
 from studies.design.links import redeem_link
@@ -29,7 +29,7 @@ def _message_page(request: HttpRequest, title: str, text: str, status: int = 200
 @require_http_methods(["GET", "POST"])
 def reader_link(request: HttpRequest, key: str) -> HttpResponse:
     """The page behind a reader's link. Only its button signs in, since mail programs open links unasked."""
-    reader = working_links().filter(digest=hash_secret(key)).select_related("study", "user").first()
+    reader = working_links().filter(digest=link_digest_of(key)).select_related("study", "user").first()
     if reader is None:
         text = "It has expired or been replaced. Ask the study's organisers for a new one; your answers are kept."
         return _message_page(request, "The link no longer works", text, 404)

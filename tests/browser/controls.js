@@ -52,7 +52,7 @@ window.controls = {
       field.dispatchEvent(new Event("change"));
     } else if (field.required && !field.value && field.type !== "file") {
       if (field.options) field.selectedIndex = field.options.length - 1;
-      else field.value = { number: field.min || "1" }[field.type] ?? "Twice";
+      else field.value = { number: field.min || "1", email: "twice@example.org" }[field.type] ?? "Twice";
     }
   },
 };

@@ -61,6 +61,7 @@ def add_rarer_states(names):
     person = User.objects.get(pk=names["people"][""])
     with_second_factor(person)
     create_token(user=person, name="script")
+    User.objects.update(email="somebody@example.org")
     User.objects.create(username="restored", is_active=False, unconfirmed=True)
     Vote.objects.filter(item__study__stage="open").delete()
     project.annotation_imports.create(title="saved", paths=[], state="saved", shapes=1)
@@ -91,7 +92,8 @@ def forms_in_templates():
 
 
 @pytest.fixture
-def pages(client, signed_in):
+def pages(client, signed_in, settings):
+    settings.EMAIL_HOST = "127.0.0.1"  # for the controls of mail; no worker runs, so nothing is sent
     malaria, nail = (fill(template, template, SIZE) for template in ("malaria-film", "nail-histology"))
     rarer_pages = add_rarer_states(nail)
     people = {name: signed_in(User.objects.get(pk=pk)) for name, pk in nail["walkers"].items()}

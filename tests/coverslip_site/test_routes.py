@@ -71,6 +71,7 @@ FOR_SITE_ADMINS = (
     *accounts.MANAGING,
     *upkeep.ROUTES,
     *privacy.FOR_SITE_ADMINS,
+    *notifications.FOR_SITE_ADMINS,
 )
 
 

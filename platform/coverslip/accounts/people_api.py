@@ -7,12 +7,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.accounts.api import TokenSerializer
+from coverslip.accounts.letters import send_reset_link
 from coverslip.accounts.models import User
-from coverslip.accounts.passwords import issue_reset_link
 from coverslip.accounts.people import people_managed_by, update_person
 from coverslip.accounts.second_factor import remove_second_factor
 from coverslip.accounts.users import revoke_token
 from coverslip.errors import CoverslipError
+from coverslip.mail.addresses import AddressField
 from coverslip.web.api import Endpoint
 from coverslip.web.links import link_to_send
 
@@ -21,6 +22,7 @@ class AccountSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     username = serializers.CharField()
     name = serializers.CharField(source="get_full_name")
+    email = serializers.CharField()
     active = serializers.BooleanField(source="is_active")
     site_admin = serializers.BooleanField(source="is_superuser")
     password = serializers.BooleanField(source="has_usable_password", help_text="Whether she has one.")
@@ -32,6 +34,10 @@ class AccountSerializer(serializers.Serializer):
 class AccountChangeSerializer(serializers.Serializer):
     active = serializers.BooleanField(help_text="Deactivating ends her sessions and revokes her tokens.")
     site_admin = serializers.BooleanField()
+
+
+class ResetOrderSerializer(serializers.Serializer):
+    email = AddressField(help_text="The link is mailed there too. This needs a mail server.")
 
 
 class ResetLinkSerializer(serializers.Serializer):
@@ -65,10 +71,10 @@ class OnePerson(PersonEndpoint):
 
 
 class PersonResetLink(PersonEndpoint):
-    @extend_schema(request=None, responses={201: ResetLinkSerializer})
+    @extend_schema(request=ResetOrderSerializer, responses={201: ResetLinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Ends her password, sessions, tokens and connection to the identity provider. Her second factor stays."""
-        secret = issue_reset_link(user=self.person(pk), by=self.user)
+        secret = send_reset_link(user=self.person(pk), by=self.user, **self.body(ResetOrderSerializer))
         link = link_to_send(request, "reset", secret)
         return Response({"link": link}, 201)
 

@@ -11,15 +11,18 @@ from django.db import transaction
 from coverslip.accounts.models import Token, User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.mail.addresses import NO_ADDRESS, is_address
 
 DEMO_USERNAME = "demo"
 
 
 @transaction.atomic
 def create_user(
-    *, username: str, password: str, admin: bool = False, full_name: str = "", by_herself: bool = False
+    *, username: str, password: str, admin: bool = False, full_name: str = "", email: str = "", by_herself: bool = False
 ) -> User:
-    user = User(username=User.normalize_username(username), first_name=full_name, is_superuser=admin)
+    user = User(username=User.normalize_username(username), first_name=full_name, email=email, is_superuser=admin)
+    if email and not is_address(email):
+        raise CoverslipError(NO_ADDRESS)
     if user.username.casefold() == DEMO_USERNAME:
         raise CoverslipError(f"The name '{username}' is kept for the demo. Choose another.")
     if User.objects.filter(username__iexact=user.username).exists():
@@ -36,9 +39,9 @@ def create_user(
 
 
 @transaction.atomic
-def create_provider_user(*, wanted_name: str, full_name: str) -> User:
+def create_provider_user(*, wanted_name: str, full_name: str, email: str = "") -> User:
     """Create an account without a password, for somebody who signs in through the identity provider."""
-    user = User.objects.create_user(_free_username(wanted_name), first_name=full_name[:150])
+    user = User.objects.create_user(_free_username(wanted_name), email, first_name=full_name[:150])
     record_event(user, "created user", user, site_admin=False)
     return user
 

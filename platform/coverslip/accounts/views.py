@@ -15,14 +15,19 @@ from coverslip.accounts.identity_provider import is_connected, provider_name
 from coverslip.accounts.models import User
 from coverslip.accounts.passwords import change_password, confirm_password, use_reset_link, working_reset_links
 from coverslip.accounts.second_factor import has_second_factor
-from coverslip.accounts.users import create_user, hash_secret
+from coverslip.accounts.users import create_user
 from coverslip.errors import CoverslipError
+from coverslip.mail.addresses import address_form_field
+from coverslip.mail.aliases import link_digest_of
+from coverslip.mail.outbox import mail_is_set_up
+from coverslip.projects.letters import invited_address
 from coverslip.projects.members import accept_invitation, open_invitations
 from coverslip.web.pages import render_message, request_user
 
 
 class JoinForm(forms.Form):
     full_name = forms.CharField(label="Your name", max_length=150)
+    email = address_form_field("Your mail address, optional")
     username = forms.CharField(label="Choose a user name", max_length=150)
     password = forms.CharField(label="Choose a password", strip=False, widget=forms.PasswordInput)
     again = forms.CharField(label="The password again", strip=False, widget=forms.PasswordInput)
@@ -32,7 +37,7 @@ class JoinForm(forms.Form):
 @require_http_methods(["GET", "POST"])
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     """Accept an invitation, with the account that is signed in or with a new one."""
-    invitation = open_invitations().filter(digest=hash_secret(secret)).first()
+    invitation = open_invitations().filter(digest=link_digest_of(secret)).first()
     account = signed_in_account(request)
     if invitation is None and account:  # as when she goes back after joining
         text = f"You are signed in as {account}. If you have just joined with it, the project is on your first page."
@@ -40,7 +45,9 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     if invitation is None:
         text = "This invitation has been used or has expired. Ask the project's admin for a new link."
         return render_message(request, "The link no longer works", text, 404)
-    form = JoinForm(request.POST or None)
+    form = JoinForm(request.POST or None, initial={"email": invited_address(invitation)})
+    if not mail_is_set_up():
+        del form.fields["email"]
     problem = ""
     if request.method == "POST" and (account or form.is_valid()):
         try:
@@ -69,10 +76,10 @@ def signed_in_account(request: HttpRequest) -> User | None:
     return None if user.guest else user
 
 
-def _sign_up(*, full_name: str, username: str, password: str, again: str) -> User:
+def _sign_up(*, full_name: str, username: str, password: str, again: str, email: str = "") -> User:
     if password != again:
         raise CoverslipError("The two passwords differ.")
-    return create_user(username=username, password=password, full_name=full_name, by_herself=True)
+    return create_user(username=username, password=password, full_name=full_name, email=email, by_herself=True)
 
 
 class ChangePasswordForm(PasswordChangeForm):
@@ -106,7 +113,7 @@ def account(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def choose_password(request: HttpRequest, reset_secret: str) -> HttpResponse:
     """The page of a reset link. It does not sign the user in, so her second factor is still asked for."""
-    link = working_reset_links().filter(digest=hash_secret(reset_secret)).first()
+    link = working_reset_links().filter(digest=link_digest_of(reset_secret)).first()
     if link is None:
         text = "It has been used, replaced or has expired. Ask a site admin for a new one."
         return render_message(request, "The link no longer works", text, 404)

@@ -7,9 +7,11 @@ from rest_framework.response import Response
 
 from coverslip.projects import cases, members
 from coverslip.projects.access import lock_project, visible
+from coverslip.projects.letters import send_invitation
 from coverslip.projects.models import Case, Invitation, Membership, Project
 from coverslip.projects.serializers import (
     CaseSerializer,
+    InvitationOrderSerializer,
     InvitationSerializer,
     MemberSerializer,
     NewInvitationSerializer,
@@ -55,10 +57,10 @@ class Invitations(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         return self.page(members.open_invitations().filter(project=project), InvitationSerializer)
 
-    @extend_schema(request=InvitationSerializer, responses={201: NewInvitationSerializer})
+    @extend_schema(request=InvitationOrderSerializer, responses={201: NewInvitationSerializer})
     def post(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
-        invitation, secret = members.invite(project=project, by=self.user, **self.body(InvitationSerializer))
+        invitation, secret = send_invitation(project=project, by=self.user, **self.body(InvitationOrderSerializer))
         link = link_to_send(request, "join", secret)
         return Response({"id": invitation.pk, "link": link}, 201)
 

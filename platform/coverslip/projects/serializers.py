@@ -2,6 +2,7 @@
 
 from rest_framework import serializers
 
+from coverslip.mail.addresses import AddressField
 from coverslip.projects.class_lists import split_class_names
 from coverslip.projects.models import Case, Invitation, Membership, Project, ShapeClass, Split
 
@@ -67,6 +68,13 @@ class InvitationSerializer(serializers.ModelSerializer):
         model = Invitation
         fields = ["id", "role", "note", "expires_at"]
         read_only_fields = ["expires_at"]
+
+
+class InvitationOrderSerializer(InvitationSerializer):
+    email = AddressField(help_text="The link is mailed there too. This needs a mail server.")
+
+    class Meta(InvitationSerializer.Meta):
+        fields = ["role", "note", "email"]
 
 
 class NewInvitationSerializer(serializers.Serializer):

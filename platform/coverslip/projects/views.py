@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
+from coverslip.mail.outbox import mails_by_link
 from coverslip.projects.access import fetch
 from coverslip.projects.members import open_invitations
 from coverslip.projects.models import Project, Role
@@ -18,6 +19,8 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 def members(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request_user(request), Project, pk, admin=True)
     hostname = urlsplit(site_address(request)).hostname
+    invitations = list(open_invitations().filter(project=project))
+    mails = mails_by_link(invitation.digest for invitation in invitations)
     return render_project_page(
         request,
         project,
@@ -25,6 +28,6 @@ def members(request: HttpRequest, pk: int) -> HttpResponse:
         "members",
         members=project.memberships.select_related("user"),
         roles=Role.choices,
-        invitations=open_invitations().filter(project=project),
+        invitations=[(invitation, mails.get(invitation.digest)) for invitation in invitations],
         only_here=hostname in LOOPBACK,
     )

@@ -20,6 +20,7 @@ from coverslip.projects.models import Project
 from coverslip.storage.durable import write_durably
 from coverslip.storage.files import read_json, write_json
 from coverslip.wording import counted, listed
+from coverslip_ops.announcing import skip_mail_since_backup
 from coverslip_ops.backup import schema
 from coverslip_ops.backup.errors import explain_os_errors
 from coverslip_ops.backup.file_restore import ASIDE, place_files, remove_empty_aside_folders, set_aside
@@ -65,6 +66,7 @@ def restore(
         file_count, broken_links = place_files(store, manifest)
         _revive_installation(manifest, manifests, ledger)
         outcome = _apply_ledger(ledger, close_access=close_access)
+        skip_mail_since_backup()
         outcome["notes"] += begin_line(store.folder, manifest, ledger)
         mark_in_use()
         record_last_backup(store.folder, manifest.made_at)

@@ -26,6 +26,7 @@ from coverslip.wording import counted, duration, format_bytes, listed
 from coverslip_ops.backup import schema
 from coverslip_ops.backup.inventory import TOP_FOLDERS
 from coverslip_ops.backup.last_backup import last_backup
+from coverslip_ops.doctor.mail_check import mail_notes, mail_problems, mail_summary
 from coverslip_ops.erasure.jobs import ERASE
 from coverslip_ops.ledger.closure import unconfirmed_people
 from coverslip_ops.ledger.files import home_ledger
@@ -203,6 +204,10 @@ def check_ledger() -> Check:
     return check
 
 
+def check_mail() -> Check:
+    return Check("Mail", mail_summary(), mail_problems(), mail_notes())
+
+
 WITHOUT_DATABASE: tuple[Callable[[], Check], ...] = (check_settings, check_disk, check_broker, check_backups)
 WITH_DATABASE: tuple[Callable[[], Check], ...] = (
     check_database,
@@ -211,6 +216,7 @@ WITH_DATABASE: tuple[Callable[[], Check], ...] = (
     check_device,
     check_jobs,
     check_predictions,
+    check_mail,
 )
 
 

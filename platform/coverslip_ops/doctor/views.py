@@ -4,10 +4,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from coverslip.mail.letters import TEST
+from coverslip.mail.models import Mail
 from coverslip.web.pages import request_user
 from coverslip_ops.doctor.api import checks_for_admin
 
 
 @require_safe
 def system(request: HttpRequest) -> HttpResponse:
-    return render(request, "doctor/system.html", {"checks": checks_for_admin(request_user(request))})
+    user = request_user(request)
+    context = {"checks": checks_for_admin(user), "test_mail": Mail.objects.filter(kind=TEST.name, sender=user).last()}
+    return render(request, "doctor/system.html", context)

@@ -3,10 +3,12 @@
 import uuid
 
 from django.db.models import F
+from django.urls import reverse
 from django.utils import timezone
 
 from annotations.shapes.models import Shape
 from coverslip.audit.models import Event
+from coverslip.notifications.models import Notification
 from coverslip.projects.models import Case, Project
 from coverslip.slides.models import Slide
 from coverslip_ops.erasure.preview import StudyLoss, affected_studies
@@ -75,3 +77,5 @@ def _remove_from_reading(reading: Reading, item_ids: set[int]) -> None:
     new_id = uuid.uuid4()
     Reading.objects.filter(pk=reading.pk).update(id=new_id, order=order, examples=examples, handed_in_at=handed_in_at)
     Vote.objects.filter(reading=reading.pk).update(reading=new_id)
+    notifications = Notification.objects.filter(path=reverse("reading", args=[reading.pk]))
+    notifications.update(path=reverse("reading", args=[new_id]))

@@ -8,18 +8,21 @@ from django.db import transaction
 from django.utils import timezone
 
 from coverslip.accounts import passwords, users
+from coverslip.accounts.letters import send_reset_link
 from coverslip.accounts.models import User
 from coverslip.accounts.people import search_accounts, update_person
 from coverslip.errors import CoverslipError
+from coverslip.mail.personal import change_mail_settings
 from coverslip_site.cli.base import Result, command
 
 
 @command("create-user")
 @click.argument("name")
 @click.option("--admin", is_flag=True, help="A site admin creates projects and is an admin of all of them.")
-def create_user(name: str, admin: bool) -> Result:
+@click.option("--email", default="", help="Where her notifications are mailed.")
+def create_user(name: str, admin: bool, email: str) -> Result:
     """Create a user. The password comes from a prompt or from standard input."""
-    user = users.create_user(username=name, password=_read_password(), admin=admin)
+    user = users.create_user(username=name, password=_read_password(), admin=admin, email=email.strip())
     kind = "the site admin" if admin else "the user"
     return {"summary": f"Created {kind} {user.username}.", "id": user.pk}
 
@@ -51,12 +54,15 @@ def list_users() -> Result:
 @command("reset-password")
 @click.argument("name")
 @click.option("--link", is_flag=True, help="Print a link by which she chooses the password herself.")
-def reset_password(name: str, link: bool) -> Result:
+@click.option("--mail", is_flag=True, help="Print such a link, and have a worker mail it to her address.")
+def reset_password(name: str, link: bool, mail: bool) -> Result:
     """Set a new password from a prompt or from standard input. It ends her sessions and tokens."""
     user = _find_user(name)
-    if link:
+    if mail and not user.email:
+        raise CoverslipError(f"{user.username} has no mail address. Set one with `coverslip change-user --email`.")
+    if link or mail:
         site = settings.PUBLIC_URL or "http://127.0.0.1:8000"
-        secret = passwords.issue_reset_link(user=user, by=None)
+        secret = send_reset_link(user=user, by=None, email=user.email if mail else "")
         url = f"{site}/reset/{secret}/"
         return {"summary": url, "link": url}
     passwords.reset_password(user=user, password=_read_password(), by=None)
@@ -69,17 +75,24 @@ def reset_password(name: str, link: bool) -> Result:
 @click.option("--activate/--deactivate", default=None, help="Deactivating ends her sessions and tokens.")
 @click.option("--remove-second-factor", is_flag=True)
 @click.option("--revoke-tokens", is_flag=True)
+@click.option("--email", help="Where her notifications are mailed. An empty one removes it.")
 def change_user(
-    name: str, admin: bool | None, activate: bool | None, remove_second_factor: bool, revoke_tokens: bool
+    name: str,
+    admin: bool | None,
+    activate: bool | None,
+    remove_second_factor: bool,
+    revoke_tokens: bool,
+    email: str | None,
 ) -> Result:
     """Change what an account may do."""
     from coverslip.accounts import second_factor  # brings cryptography, which other commands do without
 
-    if admin is None and activate is None and not (remove_second_factor or revoke_tokens):
+    if admin is None and activate is None and email is None and not (remove_second_factor or revoke_tokens):
         raise CoverslipError("Say what to change. `coverslip change-user --help` lists the options.")
     user = _find_user(name)
     with transaction.atomic():
         update_person(user=user, by=None, active=activate, site_admin=admin)
+        change_mail_settings(user=user, by=None, email=email and email.strip())
         if remove_second_factor:
             second_factor.remove_second_factor(user=user, by=None)
         if revoke_tokens:

@@ -63,7 +63,9 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
     from django.conf import settings
 
     from coverslip.jobs.queue import purge_broker
+    from coverslip.mail.delivery import SEND_SECONDS, send_due_mail
     from coverslip.slides.uploads import delete_abandoned_uploads
+    from coverslip_ops.announcing import ANNOUNCE_SECONDS, announce_what_is_due
     from coverslip_ops.erasure.eraser import resume_erasures
     from coverslip_ops.erasure.file_cleanup import CLOSE_INTERVAL_SECONDS, close_erased_slides
     from coverslip_ops.ingest.previews import delete_abandoned_previews
@@ -87,6 +89,8 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
             (purge_broker, PURGE_BROKER_SECONDS),
             (resume_erasures, CLOSE_INTERVAL_SECONDS),
             (keep_ledger, CATCH_UP_SECONDS),
+            (announce_what_is_due, ANNOUNCE_SECONDS),
+            (send_due_mail, SEND_SECONDS),
         ]
     tasks.append((close_erased_slides, CLOSE_INTERVAL_SECONDS))
     return tasks

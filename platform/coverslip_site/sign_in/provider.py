@@ -24,6 +24,9 @@ from coverslip.accounts.passwords import confirm_password
 from coverslip.accounts.users import create_provider_user, hash_secret
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.mail.addresses import is_address
+from coverslip.mail.aliases import link_digest_of
+from coverslip.mail.personal import change_mail_settings
 from coverslip.projects.members import accept_invitation, open_invitations
 from coverslip.web.pages import render_message, request_user
 from coverslip_site.sign_in.rechecking import keep_grant
@@ -37,7 +40,7 @@ def start_sign_in(request: HttpRequest) -> HttpResponse:
     next_url: str | None = request.POST.get("next", "")
     if not url_has_allowed_host_and_scheme(next_url, request.get_host()):
         next_url = None
-    invitation_digest = hash_secret(request.POST.get("invitation", ""))
+    invitation_digest = link_digest_of(request.POST.get("invitation", ""))
     return _send_to_provider(request, AuthProcess.LOGIN, next_url, invitation=invitation_digest)
 
 
@@ -139,6 +142,7 @@ def _connect_account(request: HttpRequest, sociallogin: SocialLogin) -> None:
         user = request_user(request)
         sociallogin.connect(request, user)
         record_event(user, "connected identity provider", user)
+        change_mail_settings(user=user, by=user, email=user.email or _claimed_address(_claims(sociallogin)))
     elif sociallogin.user != request.user:
         raise CoverslipError(f"That identity at {provider_name()} belongs to another account here. Ask a site admin.")
 
@@ -152,11 +156,24 @@ def _create_account(request: HttpRequest, sociallogin: SocialLogin) -> None:
             f"No account here is connected to your identity at {provider_name()}. If you have one, sign in with its "
             "password and connect it on your account page. If not, ask a project's admin for an invitation link."
         )
-    extra_data = sociallogin.account.extra_data
-    claims = extra_data["id_token"] | extra_data.get("userinfo", {})
+    claims = _claims(sociallogin)
     wanted_name = claims.get("preferred_username") or claims.get("email") or claims.get("name") or ""
-    user = create_provider_user(wanted_name=wanted_name, full_name=claims.get("name") or "")
+    user = create_provider_user(
+        wanted_name=wanted_name, full_name=claims.get("name") or "", email=_claimed_address(claims)
+    )
     sociallogin.connect(request, user)
     if invitation:
         accept_invitation(invitation=invitation, user=user)
         sociallogin.state.pop("next", None)  # it leads back to the link, which is used up now
+
+
+def _claims(sociallogin: SocialLogin) -> dict[str, Any]:
+    extra_data = sociallogin.account.extra_data
+    return extra_data["id_token"] | extra_data.get("userinfo", {})
+
+
+def _claimed_address(claims: dict[str, Any]) -> str:
+    """Her mail address, unless the provider says that it is unverified. Some providers never say either."""
+    address = claims.get("email")
+    is_unverified = claims.get("email_verified") in (False, "false")
+    return address if isinstance(address, str) and is_address(address) and not is_unverified else ""

@@ -19,6 +19,7 @@ TAKES_NOTHING_AWAY = (
     "confirmed outlining", "viewed label image",
     "removed study cases", "unassigned slide", "undid import", "withdrew draft", "withdrew labels",
     "gave slides", "took back slides",  # having a slide grants no right
+    "changed mail address",  # an address lets nobody in
     "was locked out",  # for a quarter of an hour
     "was refused by identity provider",  # which is asked again after a restore
     "repeated removal", "suspended user",  # a restore's own

@@ -172,3 +172,26 @@ def test_without_a_verdict_her_tokens_last_a_day(provider, settings, is_down):
     assert (is_in(browser), is_in(script)) == (True, True)
     recheck_after(hours=25)
     assert not is_in(script)
+
+
+@pytest.mark.parametrize(
+    ("claims", "address"),
+    [
+        ({"email": "visitor@hospital.example"}, "visitor@hospital.example"),
+        ({"email": "visitor@hospital.example", "email_verified": False}, ""),
+        ({"email": "visitor@hospital.example\nBcc: other@hospital.example"}, ""),
+    ],
+)
+def test_a_new_account_gets_the_address_that_the_provider_vouches_for(provider, settings, claims, address):
+    settings.OIDC_WITHOUT_INVITATION = True
+    provider.claims |= claims
+    visit()
+    assert User.objects.get().email == address
+
+
+@pytest.mark.parametrize("own", ["", "own@hospital.example"])
+def test_connecting_gives_an_address_only_to_an_account_without_one(user, provider, own):
+    User.objects.update(email=own)
+    provider.claims |= {"email": "claimed@hospital.example"}
+    connect()
+    assert User.objects.get().email == (own or "claimed@hospital.example")

@@ -28,6 +28,7 @@ from coverslip.accounts.passwords import issue_reset_link
 from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job, JobState
 from coverslip.jobs.runner import Run
+from coverslip.notifications.models import Notification, NotificationKind
 from coverslip.projects.lifecycle import create_project
 from coverslip.projects.members import invite
 from coverslip.projects.models import Project, Role, Split
@@ -84,6 +85,7 @@ def fill(name: str, template: str, size: Size) -> Names:
     names |= _imports_and_links(project, admin)
     _give_slides(project, annotators, own_slide_id=names["slides"][""])
     site_admin = User.objects.create(username=f"{name} site admin", is_superuser=True)
+    names |= _notifications(project, [admin, site_admin, annotators[0]], by=annotators[-1])
     names["walkers"] = {
         "admin": admin.pk,
         "annotator": annotators[0].pk,
@@ -275,6 +277,16 @@ def _assignments(project: Project, size: Size, admin: User, annotators: list[Use
         "layers": {"": layer.pk},
         "<uuid:blind_id>": {"": layer.shapes.get().pk},
     }
+
+
+def _notifications(project: Project, people: list[User], by: User) -> Names:
+    """Everybody has left an unread mention on every slide."""
+    mention = {"project": project, "kind": NotificationKind.MENTIONED, "actor": by}
+    rows = []
+    for user, slide_id in itertools.product(people, project.slides.values_list("pk", flat=True)):
+        rows.append(Notification(user=user, slide_id=slide_id, path=f"/slides/{slide_id}/?note=0", **mention))
+    Notification.objects.bulk_create(rows)
+    return {"<int:notification_id>": {"": rows[0].pk}}
 
 
 def _imports_and_links(project: Project, admin: User) -> Names:
