@@ -1,6 +1,6 @@
 """Notes, their replies, and the people whom they mention."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.db import models
@@ -105,6 +105,11 @@ class Note(Scoped):
         if start.rfind(START) > start.rfind(END):
             start = start[: start.rfind(START)]
         return f"{start} …"
+
+    @property
+    def subject(self) -> Slide | Case:
+        """What its audit events are about, so that they are blinded like the note."""
+        return self.slide or cast(Case, self.case)
 
     @property
     def subject_reference(self) -> str:

@@ -15,7 +15,7 @@ from coverslip.references import case_reference, slide_reference
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
 from coverslip.slides.name_matching import NameMatcher, spellings
-from coverslip.slides.names import with_names
+from coverslip.slides.names import ANY_SPELLING, shown_name
 
 NONCHARACTER = re.compile("[\ufdd0-\ufdef]")  # they mark references and mentions, which nobody may type
 AT_SIGN = r"(?<![\w@])@"  # but not that of a mail address
@@ -35,6 +35,9 @@ def read_typed_text(text: str, project: Project, author: User, earlier: Iterable
     text = NONCHARACTER.sub("", text).strip()
     if not text:
         raise CoverslipError("The note is empty.")
+    forged = ANY_SPELLING.search(text)
+    if forged:
+        raise CoverslipError(f"The note has a code that Coverslip keeps for itself, at character {forged.start() + 1}.")
     people = _people_by_name(list(team_of(project)), earlier)
     text, mentioned = _mark_mentions(text, people)
     body = _name_matcher(text, project, author).replace(text)
@@ -80,11 +83,10 @@ def _name_matcher(text: str, project: Project, author: User) -> NameMatcher:
     slides = visible(author, Slide).filter(project=project).order_by()
     cases = visible(author, Case).filter(project=project).order_by()
     references_by_name = {}
-    for reference, name in _shown_names(map(slide_reference, slides.values_list("pk", flat=True)), author):
-        references_by_name[name] = reference
-        references_by_name[PurePath(name).stem] = reference
-    for reference, name in _shown_names(map(case_reference, cases.values_list("pk", flat=True)), author):
-        references_by_name |= dict.fromkeys(spellings([name]), reference)
+    for pk, name in slides.values_list("pk", shown_name(author)):
+        references_by_name |= dict.fromkeys([name, PurePath(name).stem], slide_reference(pk))
+    for pk, name in cases.values_list("pk", shown_name(author)):
+        references_by_name |= dict.fromkeys(spellings([name]), case_reference(pk))
     # A pattern of all the names in a large project would take seconds to compile.
     text_key = name_key(text)
     typed = {name: reference for name, reference in references_by_name.items() if name_key(name) in text_key}
@@ -94,8 +96,3 @@ def _name_matcher(text: str, project: Project, author: User) -> NameMatcher:
         *slides.exclude(stain="").values_list("stain", flat=True).distinct(),
     ]
     return NameMatcher(typed, ordinary_words)
-
-
-def _shown_names(references: Iterable[str], user: User) -> Iterable[tuple[str, str]]:
-    listed = list(references)
-    return zip(listed, with_names(listed, user), strict=True)

@@ -41,5 +41,5 @@ def notes_page(request: HttpRequest, pk: int) -> HttpResponse:
 def note_page(request: HttpRequest, pk: UUID) -> HttpResponse:
     """Leads to the thread, in the viewer or on the case's page."""
     note = fetch(request_user(request), Note, pk)
-    page = reverse("viewer", args=[note.slide_id]) if note.slide_id else f"/cases/{note.case_id}/"
+    page = reverse("viewer", args=[note.slide_id]) if note.slide_id else reverse("case", args=[note.case_id])
     return redirect(f"{page}?note={note.parent_id or note.pk}")

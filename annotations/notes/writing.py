@@ -1,7 +1,6 @@
 """Writing, changing, resolving and deleting notes. Each can be repeated without storing anything twice."""
 
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
@@ -87,7 +86,7 @@ def change_text(*, note: Note, text: str, version: int, by: User) -> Written:
             note.save(update_fields=["body", "version"])
             _store_mentions(note, typed.mentioned)
             telling.tell_mentioned(note, set(typed.mentioned) - set(earlier))
-            record_event(by, "changed note", **_audited(note))
+            record_event(by, "changed note", note.subject, note=str(note.pk))
     return Written(note, _warnings(note, typed))
 
 
@@ -105,7 +104,7 @@ def set_resolved(*, note: Note, resolved: bool, by: User) -> None:
     note.resolved_at = timezone.now() if resolved else None
     note.resolved_by = by if resolved else None
     note.save(update_fields=["is_question", "resolved_at", "resolved_by"])
-    record_event(by, "resolved question" if resolved else "opened question", **_audited(note))
+    record_event(by, "resolved question" if resolved else "opened question", note.subject, note=str(note.pk))
 
 
 @transaction.atomic
@@ -120,7 +119,7 @@ def delete_note(*, note: Note, by: User) -> None:
     note.mentions.all().delete()
     if not Note.objects.threads().filter(pk=note.parent_id or note.pk).exists():
         telling.withdraw_notifications(note)
-    record_event(by, "deleted note", **_audited(note))
+    record_event(by, "deleted note", note.subject, note=str(note.pk))
 
 
 def _pin(note: Note, slide: Slide, spot: Spot) -> None:
@@ -149,7 +148,7 @@ def _store_once(note: Note, typed: TypedText) -> Note:
     telling.tell_mentioned(note, typed.mentioned)
     if note.parent_id:
         telling.tell_thread(note, but_not=typed.mentioned)
-    record_event(note.author, "replied to note" if note.parent_id else "added note", **_audited(note))
+    record_event(note.author, "replied to note" if note.parent_id else "added note", note.subject, note=str(note.pk))
     return note
 
 
@@ -172,8 +171,3 @@ def _warnings(note: Note, typed: TypedText) -> list[str]:
 def _require_not_deleted(note: Note) -> None:
     if note.deleted:
         raise CoverslipError("The note has been deleted.")
-
-
-def _audited(note: Note) -> dict[str, Any]:
-    """Its event is about its slide or case, and so is blinded like theirs."""
-    return {"subject": note.slide or note.case, "note": str(note.pk)}

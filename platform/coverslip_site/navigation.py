@@ -9,7 +9,13 @@ from training.methods.registry import get_method
 
 # Each page goes by the name of its route.
 GROUPS = {
-    "Slides": {"slides": "All slides", "cases": "Cases", "progress": "Team's progress", "files": "Import and export"},
+    "Slides": {
+        "slides": "All slides",
+        "cases": "Cases",
+        "notes": "Notes",
+        "progress": "Team's progress",
+        "files": "Import and export",
+    },
     "Teach": {"review": "Review", "gallery": "Gallery", "approvals": "Approvals"},
     "Model": {"rounds": "Model"},
     "Results": {"worklist": "Worklist", "measurements": "Measurements", "counts": "Counts"},
@@ -67,6 +73,8 @@ def _unused_routes(project: Project) -> set[str]:
         routes.add("counts")
     if all(part.scores_slides for part in method.parts) and not project.assignments.exists():
         routes.add("assignments")
+    if not project.notes.filter(deleted=False).exists():
+        routes.add("notes")
     if not uses_approval(project):
         routes.add("approvals")
     if not has_team(project):

@@ -10,6 +10,7 @@ from annotations.blind.lifecycle import assign_slides, close_assignment, draft_a
 from annotations.blind.models import Layer
 from annotations.import_export.importer import start_annotation_import
 from annotations.labels.answers import label_shape, label_slide
+from annotations.notes.writing import Spot, add_note, add_reply
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import to_geojson
 from annotations.teamwork.models import Task
@@ -78,6 +79,9 @@ def busy(telling_ids, small, cast, tmp_path):
     record_exposure(cast.annotator, [slide.pk])
     slide.case_details.create(title="Age", value="61", private=False)
     Task.objects.create(slide=slide, owner=cast.annotator, finished_at=slide.created_at)
+    pin = Spot(x=20, y=20, resolution=1, shape=shape.pk)
+    asked = add_note(subject=slide, note_id=uuid.uuid4(), text="@admin As in train.png?", by=cast.annotator, spot=pin)
+    add_reply(thread=asked.note, note_id=uuid.uuid4(), text="No, as in validation.png.", by=cast.admin)
     add_slide(project, "untouched", picture(400, 300, [(50, 50, 120, 90)]), split="train")
     tests = labelled_slides(project, "pn")
     SlideMatch.objects.create(first=slide, second=tests[0], points=[[[10, 20], [30, 40]]])

@@ -1,5 +1,6 @@
 /** Sends the edits that a closed tab left behind, from whichever page the user opens next. */
 import { describeRefusal, describeUnsaved } from "../gallery/unsavedLabels";
+import { sendLeftoverNotes } from "../notes/outbox";
 import type { GalleryLabelResult } from "../shared/apiTypes";
 import { counted, element } from "../shared/dom";
 import { answerOutbox, describeEarlierRefusal, type Receipt } from "../shared/reviewQueue";
@@ -72,5 +73,6 @@ export function sendLeftovers(): void {
   if (own !== "labels") void sendLabels(tell);
   if (own !== "answers") void sendAnswers(document.body.dataset.user, tell);
   if (own !== "similar") void sendSimilarPlaces(tell);
+  if (own !== "notes") void sendLeftoverNotes(notice);
   void sendVotes();
 }

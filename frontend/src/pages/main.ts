@@ -13,6 +13,7 @@ import "../styles/viewerMeasurements.css";
 import "../styles/livePreview.css";
 import "../styles/shapeList.css";
 import "../styles/viewerApproval.css";
+import "../styles/notes.css";
 import { watchAccess } from "../shared/access";
 import { refreshWhileBusy } from "../shared/refresh";
 import { watchBell } from "./bell";

@@ -138,6 +138,14 @@ export type SlideWindows = Get<"/api/slides/{id}/windows/">;
 export type ShownChannel = SlideWindows["channels"][number];
 export type ChannelWindow = BodyOf<paths["/api/slides/{id}/windows/"]["put"]>["channels"][number];
 
+// Notes
+
+export type Thread = Get<"/api/slides/{id}/notes/">["results"][number];
+export type Note = Thread["replies"][number];
+export type WrittenNote = Put<"/api/notes/{id}/">;
+export type NoteSpot = Complete<NonNullable<BodyOf<paths["/api/slides/{id}/notes/{note_id}/"]["put"]>["spot"]>>;
+export type Colleague = Get<"/api/projects/{id}/colleagues/">[number];
+
 // Uploads and imports
 
 export type StoredUpload = Get<"/api/uploads/{id}/">;

@@ -19,6 +19,7 @@ import { LegendPanel } from "./legendPanel";
 import { LivePreview } from "./livePreview/livePreview";
 import { Measurements } from "./measurements/measurements";
 import { ModelPanel } from "./modelPanel";
+import { Notes } from "./notes/notes";
 import { Overlay } from "./overlay";
 import { OwnLabel } from "./ownLabel";
 import { QueuePanel } from "./queue/panel";
@@ -57,6 +58,7 @@ const approval = new Approval(setup, drawing, ownLabel);
 const paintsRegions = "paintsRegions" in byId("mark-reviewed").dataset;
 const reviewedView = new ReviewedView(slideMap, shapes, drawing.regions, classes, paintsRegions);
 const queue = new QueuePanel(setup, drawing);
+const notes = new Notes(slide, drawing);
 const versions = new VersionFlip(slide.id);
 const displays = [legend, findings, walk, ...(preview ? [preview] : [])];
 const model = new ModelPanel(setup, overlay, versions, displays, reviewedView, {
@@ -119,6 +121,7 @@ await drawing.start({
     ...approval.keys,
     ...measurements.keys,
     ...preview?.keys,
+    ...notes.keys,
     ...(similar && { "Shift+S": () => similar.follow() }),
     ...Object.fromEntries(labels.keys.map((key, index) => [key, () => answerSlide(key, index)])),
     "Shift+V": () => reviewedView.mark(),
@@ -144,6 +147,7 @@ await drawing.start({
     return true;
   },
   clicked(at) {
+    if (notes.clicked(at)) return;
     if (!queue.click(at)) void walk.pick(findings.at(at, reach()));
     measurements.clicked(at);
   },

@@ -98,6 +98,9 @@ def remove_slide(*, slide: Slide, by: User) -> None:
         raise CoverslipError(f"A round is training on the case of {slide.name}. Cancel it first.")
     if slide.shapes.exists():
         raise CoverslipError(f"People have drawn on {slide.name}, so only an erasure removes it.")
+    on_case_that_goes = Q(case=slide.case_id) if slide.case.slides.count() == 1 else Q()
+    if slide.project.notes.filter(Q(slide=slide) | on_case_that_goes, deleted=False).exists():
+        raise CoverslipError(f"People have written notes on {slide.name}, so only an erasure removes it.")
     erase(subject=slide, by=by)
 
 

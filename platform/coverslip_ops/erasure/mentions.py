@@ -77,7 +77,7 @@ def forget_import_titles(project: Project, target: ErasureTarget) -> None:
 
 
 def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
-    """Take the target's names out of titles, instructions and notes, where they were typed and no id stands for them."""
+    """Take the target's names out of titles, instructions and notes, where no id stands for them."""
     for batch in project.annotation_imports.only("project", "title"):
         if matcher.occurs_in(batch.title):
             project.annotation_imports.filter(pk=batch.pk).update(title=ERASED_FILES)

@@ -7,6 +7,7 @@ from django.db.models import Count, Min, Q
 
 from annotations.import_export.models import ImportState
 from annotations.labels.models import Label
+from annotations.notes.models import Note
 from annotations.shapes.models import Shape
 from coverslip.audit.models import Event, EventKind
 from coverslip.projects.models import Project
@@ -87,10 +88,12 @@ def preview_erasure(project: Project, target: ErasureTarget) -> ErasurePreview:
 
 
 def _count_rows(target: ErasureTarget) -> dict[str, int]:
+    notes = Note.objects.filter(Q(slide__in=target.slides) | Q(case__in=target.cases))
     return {
         "slide": len(target.slides),
         "shape": Shape.objects.filter(slide__in=target.slides).count(),
         "label": Label.objects.filter(slide__in=target.slides, current=True).count(),
+        "note": notes.filter(deleted=False).count(),
         "prediction": Prediction.objects.filter(slide__in=target.slides).count(),
         "vote": Vote.objects.filter(item__slide__in=target.slides, current=True).count(),
     }

@@ -50,6 +50,7 @@ def _require_no_work(project: Project) -> None:
     work = {
         "shapes": Shape.objects.filter(slide__project=project),
         "people's labels": Label.objects.filter(slide__project=project, author__isnull=False),
+        "notes": project.notes.filter(deleted=False),
         "trained models": project.versions.exclude(round__effort=0),
         "studies": project.studies.all(),
         "blind outlining": project.assignments.all(),

@@ -30,7 +30,7 @@ YES_NO_KEYS = ["Shift+Y", "Shift+X"]
 ANSWER_KEY_ROWS = (
     DIGITS,
     [f"Shift+{digit}" for digit in DIGITS],
-    [f"Shift+{letter}" for letter in "ABCDEFGHIJKLMOPQRSTUW"],
+    [f"Shift+{letter}" for letter in "ABCDEFGHIJKLOPQRSTUW"],
 )
 
 

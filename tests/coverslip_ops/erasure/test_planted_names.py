@@ -6,6 +6,7 @@ import json
 import logging
 import sqlite3
 import tarfile
+import uuid
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -18,6 +19,7 @@ from django.db import connection
 from PIL import Image
 
 from annotations.import_export.exporter import start_annotation_export
+from annotations.notes.writing import add_note
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import cancel, retry
 from coverslip.projects.lifecycle import create_project
@@ -194,6 +196,13 @@ def her_story(admin, cast, tmp_path):
     admin.post("label-imports", table=("new.csv", f"file,case\na1.png,{NAME}\nZwölfer 2.png,{NAME}\n".encode()))
     work()
     yield "a new name for her case, after a round"
+    other = project.slides.get(name="other.png")
+    for by in (admin.user, cast.annotator):
+        add_note(subject=other, note_id=uuid.uuid4(), text="Like Zwoelfer, Vera and Vera Quastmann.", by=by)
+    hers = project.slides.get(name="a1.png")
+    for subject in (hers, hers.case):
+        add_note(subject=subject, note_id=uuid.uuid4(), text="They call her Veruschka.", by=cast.annotator)
+    yield "notes on her, and on another patient"
     export_everything(project, admin.user)
     yield "downloads"
     admin.post(f"/api/versions/{project.versions.get().pk}/predict/", files=("Veruschka 3.png", any_png()))

@@ -17,6 +17,7 @@ TAKES_NOTHING_AWAY = (
     "changed project", "changed slide", "changed study",
     "cancelled job", "closed assignment", "deleted class", "discarded assignment", "discarded import",
     "confirmed outlining", "viewed label image",
+    "added note", "replied to note", "changed note", "deleted note", "resolved question",
     "removed study cases", "unassigned slide", "undid import", "withdrew draft", "withdrew labels",
     "gave slides", "took back slides",  # having a slide grants no right
     "changed mail address",  # an address lets nobody in

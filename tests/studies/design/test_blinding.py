@@ -16,6 +16,7 @@ from annotations.blind.models import Layer
 from annotations.import_export.exporter import start_annotation_export
 from annotations.labels.answers import label_slide
 from annotations.labels.models import Label
+from annotations.notes.writing import add_note, add_reply
 from annotations.shapes.models import Shape
 from coverslip.accounts.models import User
 from coverslip.imaging.sources import Source
@@ -34,6 +35,7 @@ from tests.support.studies import BOX, by_link, draft, labelled_slides, opened, 
 from training.versions.models import ModelVersion
 
 PLANTED = ["file", "case", "lab", "scanner", "metadata", "label", "truth", "model", "vote", "reader", "labeller"]
+PLANTED += ["note"]
 CORNER = 21.737  # of a shape
 BODY = '{"x": 1, "y": 1, "version": 1}'  # enough for the routes that answer a POST with facts
 
@@ -49,6 +51,9 @@ def marked_slide(project, folder, split, case, by):
     draw(slide, by, "serum", (CORNER, CORNER, 60, 60))
     draw(slide, by, None, (0, 0, 400, 300))
     label_slide(slide=slide, answer="positive", by=by)
+    for subject in (slide, slide.case):
+        note = add_note(subject=subject, note_id=uuid.uuid4(), text="MARK-note", by=by, is_question=True).note
+        add_reply(thread=note, note_id=uuid.uuid4(), text="@annotator MARK-note", by=by)
     return slide
 
 

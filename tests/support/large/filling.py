@@ -44,6 +44,7 @@ from studies.design.readers import add_reader
 from studies.design.stages import close_study, open_study
 from studies.reading.models import Vote
 from tests.support.large.copying import multiply
+from tests.support.large.notes import add_notes
 from tests.support.large.seed import Seed, Size, link_picture
 from tests.support.large.trainees import add_contributions, add_trainees_work
 from tests.support.outlinings import previewed_outlining
@@ -84,6 +85,7 @@ def fill(name: str, template: str, size: Size) -> Names:
     names |= _assignments(project, size, admin, annotators)
     names |= _imports_and_links(project, admin)
     _give_slides(project, annotators, own_slide_id=names["slides"][""])
+    names |= add_notes(project, [admin, *annotators], first_slide=names["slides"][""])
     site_admin = User.objects.create(username=f"{name} site admin", is_superuser=True)
     names |= _notifications(project, [admin, site_admin, annotators[0]], by=annotators[-1])
     names["walkers"] = {

@@ -58,6 +58,7 @@ QUERIES = {
     "api/studies/<int:pk>/candidates/": PICKING,
     "assignments/<int:pk>/": ["q=laboratory+2"],
     "api/slides/<int:pk>/shapes/": ["after=1"],
+    "projects/<int:pk>/notes/": ["show=waiting", "show=all", "show=all&q=serum"],
     "projects/<int:pk>/audit/": ["kind=viewed"],
 }
 DIFFERENT_FOR_TRAINEES = ["", "projects/<int:pk>/approvals/", "api/slides/<int:pk>/feedback/"]
