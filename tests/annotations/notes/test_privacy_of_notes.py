@@ -24,6 +24,12 @@ def hers(project):
     return [add_slide(project, f"Z-17 {stain}", picture(40, 30), case=PATIENT) for stain in ("HE", "PAS")]
 
 
+@pytest.fixture
+def pseudonyms(project):
+    project.shows_names = False
+    project.save()
+
+
 def test_an_embargo_hides_the_slides_notes_and_those_of_its_case(project, hers, lead, annotator):
     hidden, shown = hers
     hidden.embargoes.create(user=annotator.user, holder="assignment:1")
@@ -43,12 +49,14 @@ def test_an_embargo_hides_the_slides_notes_and_those_of_its_case(project, hers, 
     assert open_questions_for(annotator.user).count() == 3
 
 
+@pytest.mark.usefixtures("pseudonyms")
 def test_names_that_an_admin_types_are_pseudonyms_for_an_annotator(slide, hers, lead, annotator):
     lead.write(slide, "Tinea as in z-17 pas, of Zwoelfer, Vera.")
     assert lead.texts(slide) == ["Tinea as in Z-17 PAS.png, of Vera Zwölfer."]
     assert annotator.texts(slide) == [f"Tinea as in {hers[1].pseudonym}, of {hers[1].case.pseudonym}."]
 
 
+@pytest.mark.usefixtures("pseudonyms")
 def test_an_annotator_learns_no_name_or_pseudonym_by_typing(slide, hers, lead, annotator):
     text = f"{PATIENT} and {hers[0].pseudonym}"
     assert annotator.write(slide, text)["text"] == text
