@@ -75,4 +75,4 @@ class NoteQuerySerializer(serializers.Serializer):
     show = serializers.ChoiceField(
         ["all", "open", "waiting"], default="all", help_text="All, open questions, or those that wait for you."
     )
-    q = serializers.CharField(default="", allow_blank=True, max_length=200, help_text="Words in a note or its replies.")
+    q = serializers.CharField(default="", allow_blank=True, max_length=200, help_text="Its text, slide or case.")

@@ -179,4 +179,5 @@ def test_the_page_of_notes_shows_once_there_are_some_and_lists_and_finds_them(pr
     assert listed("") == ["Hyphae", "Recut"]
     assert listed("?show=waiting") == ["Recut"]
     assert listed("?show=all&q=MARGIN") == ["Folded"]
+    assert listed("?show=open&q=first") == ["Hyphae", "Recut"]
     assert listed("?show=nonsense") == ["Folded", "Hyphae", "Recut"]
