@@ -98,9 +98,13 @@ def test_a_question_goes_back_and_forth_until_it_is_resolved(slide, lead, annota
     assert (question.project, question.author, question.text) == (slide.project, resident.user, "@Zweite Ärztin serum?")
 
 
-def test_a_question_for_nobody_waits_for_the_admins_until_it_has_an_answer(slide, lead, annotator, resident):
+def test_a_question_for_nobody_waits_for_the_admins_until_others_join(slide, lead, annotator, resident):
     thread = resident.write(slide.case, "Is there a recut?", is_question=True)
     assert waiting_for(lead, annotator, resident) == [1, 0, 0]
+    resident.reply(thread, "It is urgent.")
+    assert waiting_for(lead, annotator, resident) == [1, 0, 0]
+    resident.reply(thread, "@annotator will know.")
+    assert waiting_for(lead, annotator, resident) == [0, 1, 0]
     annotator.reply(thread, "Tomorrow.")
     assert waiting_for(lead, annotator, resident) == [0, 0, 1]
 
