@@ -8,6 +8,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import is_admin
 from coverslip.slides.models import Embargo, Exposure, Slide
 from coverslip.wording import counted
+from studies.design.case_slides import items_showing, slides_of
 from studies.design.drafts import lock_study
 from studies.design.models import UNDER_WAY, Reader, Study
 
@@ -20,7 +21,8 @@ def _embargo_holder(study: Study) -> str:
 
 def impose_embargo(study: Study) -> None:
     """Hide the study's slides from its readers. A patient's other slides go too: their labels give the answer away."""
-    slide_ids = Slide.objects.filter(case__in=study.items.values("slide__case")).values_list("pk", flat=True)
+    case_ids = slides_of(study, study.items.all()).values("case")
+    slide_ids = Slide.objects.filter(case__in=case_ids).values_list("pk", flat=True)
     user_ids = study.readers.filter(user__guest=False).values_list("user", flat=True)
     embargoes = []
     for user_id in user_ids:
@@ -31,7 +33,8 @@ def impose_embargo(study: Study) -> None:
 
 def extend_embargoes(slide: Slide) -> None:
     """Hide a slide that may have joined a case from the readers of that case's open studies."""
-    for study in Study.objects.filter(stage__in=UNDER_WAY, items__slide__case=slide.case_id).distinct():
+    of_its_case = items_showing(list(Slide.objects.filter(case=slide.case_id).values_list("pk", flat=True)))
+    for study in Study.objects.filter(stage__in=UNDER_WAY, pk__in=of_its_case.values("study")):
         lock_study(study)  # it may be closing just now
         if study.stage in UNDER_WAY:
             impose_embargo(study)
@@ -53,12 +56,12 @@ def blinding_flags(reader: Reader) -> list[str]:
         return []
     revisions = Revision.objects.annotations().filter(editor=user)
     labels = Label.objects.filter(author=user)
-    cases = study.items.filter(teaching=False)
     flags = []
-    worked_on = cases.filter(Q(slide__in=revisions.values("slide")) | Q(slide__in=labels.values("slide"))).count()
+    worked_on = _count_cases(study, Q(pk__in=revisions.values("slide")) | Q(pk__in=labels.values("slide")))
     if worked_on:
-        flags.append(f"annotated or labelled the slide of {counted(worked_on, 'case')}")
-    exposed = cases.filter(slide__in=Exposure.objects.filter(user=user).values("slide")).count()
+        article = "a" if study.whole_cases else "the"
+        flags.append(f"annotated or labelled {article} slide of {counted(worked_on, 'case')}")
+    exposed = _count_cases(study, Q(pk__in=Exposure.objects.filter(user=user).values("slide")))
     if exposed:
         flags.append(f"had seen a model's prediction for {counted(exposed, 'case')}")
     used_by_model = _used_by_model(study)
@@ -67,6 +70,15 @@ def blinding_flags(reader: Reader) -> list[str]:
     if is_admin(user, study.project):
         flags.append(ADMIN_FLAG)
     return flags
+
+
+def _count_cases(study: Study, condition: Q) -> int:
+    """How many cases of a draft show a slide that meets the condition."""
+    cases = study.items.filter(teaching=False)
+    slides = slides_of(study, cases).filter(condition)
+    if study.whole_cases:
+        return cases.filter(slide__case__in=slides.values("case")).count()
+    return cases.filter(slide__in=slides).count()
 
 
 def _used_by_model(study: Study) -> Q:

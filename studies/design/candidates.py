@@ -8,8 +8,9 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 
+from annotations.labels.answers import case_label
 from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
@@ -46,6 +47,8 @@ def eligible_slides(study: Study, user: User | None) -> QuerySet[Slide]:
     """The slides from which this user may take the study's cases."""
     slides = visible(user, Slide) if user else Slide.objects.all()
     slides = slides.filter(project=study.project_id)
+    if study.whole_cases and user:
+        slides = slides.exclude(case__slides__embargoes__user=user)
     return slides.exclude(HIDES_PREDICTIONS) if study.unit == Unit.FINDINGS else slides
 
 
@@ -103,6 +106,8 @@ class Candidates:
         self._columns = _COLUMNS[Unit(study.unit)]
         self._taken = set(study.items.values_list("source", flat=True))
         self._slides = eligible_slides(study, user).filter(slides_matching(q, user))
+        if study.whole_cases:
+            self._slides = _one_for_each_new_case(study, self._slides)
         if split:
             self._slides = self._slides.filter(case__split=split)
 
@@ -130,6 +135,9 @@ class Candidates:
         """These slides, or the shapes or findings on them, as far as they have the wanted label or class."""
         study = self._study
         name = self._name
+        if study.whole_cases and name:
+            case_ids = [pk for pk, label in self._case_labels.items() if self._candidate_name(label) == name]
+            return slides.filter(case__in=case_ids)
         if study.unit == Unit.SLIDES:
             return slides.filter(label=name).exclude(label=DISPUTED) if name else slides
         rows = _shapes(slides) if study.unit == Unit.SHAPES else _findings(study, slides)
@@ -138,6 +146,13 @@ class Candidates:
         if study.unit == Unit.SHAPES and name == BACKGROUND:
             return rows.filter(shape_class=None)
         return rows.filter(shape_class__in=list(study.project.classes.filter(name=name)))
+
+    @cached_property
+    def _case_labels(self) -> dict[int, str]:
+        slide_labels = defaultdict(list)
+        for case_id, label in self._study.project.slides.values_list("case", "label"):
+            slide_labels[case_id].append(label)
+        return {case_id: case_label(labels) for case_id, labels in slide_labels.items()}
 
     def _is_wanted(self, source: str, case_id: int) -> bool:
         if source in self._taken:
@@ -187,7 +202,7 @@ class Candidates:
             slide = slides_by_id.get(slide_id)
             if slide is None or not self._is_wanted(source, slide.case_id):
                 continue
-            name = self._candidate_name(stored_name)
+            name = self._candidate_name(self._case_labels[slide.case_id] if self._study.whole_cases else stored_name)
             seen = self._coverage.is_left_out(source, slide.case_id)
             candidates.append(Candidate(source, slide, name, meanings.get(name, ""), truths.get(source, ""), seen))
         return sorted(candidates, key=lambda candidate: (candidate.slide.name, candidate.slide.sha256))
@@ -198,6 +213,13 @@ class Candidates:
         if self._study.unit == Unit.SLIDES and stored_name == DISPUTED:
             return ""
         return stored_name
+
+
+def _one_for_each_new_case(study: Study, slides: QuerySet[Slide]) -> QuerySet[Slide]:
+    """The first slide of each of their cases that is not in the study yet."""
+    first_of_case = Slide.objects.filter(case=OuterRef("case")).values("pk")[:1]
+    firsts = Slide.objects.filter(case__in=slides.values("case"), pk=Subquery(first_of_case))
+    return firsts.exclude(case__in=study.items.values("slide__case"))
 
 
 def _source_ids(study: Study, sources: Iterable[str]) -> list[Any]:

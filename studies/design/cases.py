@@ -10,6 +10,7 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.models import Split
 from coverslip.slides.models import Slide
 from studies.design.candidates import BALANCES, Candidate, Candidates, draw_sample, eligible_slides, locate_sources
+from studies.design.case_slides import items_showing
 from studies.design.drafts import lock_draft
 from studies.design.model_answers import unpin_unused_predictions
 from studies.design.models import Item, Study, Unit
@@ -78,8 +79,9 @@ def add_sample(
         used_patients = set(study.items.exclude(teaching=teaching).values_list("slide__case", flat=True))
         pool.keep("keep examples and cases apart", lambda candidate: candidate.slide.case_id not in used_patients)
     if count > len(pool.candidates):
+        noun = "cases" if study.whole_cases else study.unit
         advice = " You can reserve more test cases under Slides → Cases." if split == Split.TEST else ""
-        raise CoverslipError(f"That is too many {study.unit}: {'; '.join(pool.steps)}.{advice}")
+        raise CoverslipError(f"That is too many {noun}: {'; '.join(pool.steps)}.{advice}")
     sample = draw_sample(pool.candidates, count, balance, seed)
     add_cases(study=study, sources=[candidate.source for candidate in sample], by=by, teaching=teaching)
     description = {
@@ -109,6 +111,6 @@ def remove_cases(*, study: Study, by: User | None, cases: Sequence[int] | None =
 
 
 def require_unused_by_studies(slide: Slide) -> None:
-    study = Study.objects.filter(items__slide=slide).first()
+    study = Study.objects.filter(items__in=items_showing([slide.pk])).first()
     if study:
         raise CoverslipError(f"{slide.name} is in the study '{study}', so the slide stays.")

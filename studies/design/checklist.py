@@ -2,13 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
+from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
 from studies.design.blinding import blinding_flags
 from studies.design.candidates import locate_sources
-from studies.design.model_answers import ModelCoverage, model_vocabulary
+from studies.design.case_slides import slides_by_item
+from studies.design.model_answers import ModelCoverage, finished_predictions, model_vocabulary
 from studies.design.models import ANSWERED, Group, Item, Measure, Reader, Reference, Scale, Stage, Study, Unit
 from studies.design.truth import answer_meanings, known_truths
 from studies.reading.models import Reading
@@ -35,6 +38,18 @@ class DraftCheck:
     @property
     def examples(self) -> list[Item]:
         return [item for item in self.items if item.teaching]
+
+    @cached_property
+    def slides(self) -> dict[int, list[Slide]]:
+        """By item id."""
+        return slides_by_item(self.study, self.items)
+
+    @property
+    def case_slide_ids(self) -> set[int]:
+        slide_ids: set[int] = set()
+        for item in self.cases:
+            slide_ids.update(slide.pk for slide in self.slides[item.pk])
+        return slide_ids
 
     @property
     def experts(self) -> int:
@@ -71,6 +86,7 @@ def check_draft(study: Study) -> DraftCheck:
         for reader in check.readers:
             reader.flags = blinding_flags(reader)
         _check_cases(check)
+        _check_whole_cases(check)
         _check_examples(check)
         _check_locked_view(check)
         _check_readers(check)
@@ -124,6 +140,25 @@ def _check_cases(check: DraftCheck) -> None:
             "prediction in view do not count. Remove the cases, say what their labels stand for, or take the "
             "readers' consensus as the reference."
         )
+        if study.whole_cases:
+            check.problems.append("A whole case is known to be negative only if all its slides are labelled so.")
+
+
+def _check_whole_cases(check: DraftCheck) -> None:
+    if not check.study.whole_cases:
+        return
+    patients = Counter(item.patient for item in check.cases)
+    repeated = [item for item in check.cases if patients[item.patient] > 1]
+    if repeated:
+        check.problems.append(f"A patient would be read twice. Keep one for each patient of: {_slide_names(repeated)}.")
+    stain_sets = set()
+    for item in check.cases:
+        stain_sets.add(frozenset(slide.stain.casefold() for slide in check.slides[item.pk]))
+    if len(stain_sets) > 1:
+        check.warnings.append(
+            "The cases differ in their stains, which readers see. A stain that was ordered on suspicion hints at the "
+            "answer."
+        )
 
 
 def _check_examples(check: DraftCheck) -> None:
@@ -140,8 +175,9 @@ def _check_locked_view(check: DraftCheck) -> None:
     longest = 0
     for item in check.items:
         if item.geometry is None:
-            _, _, width, height = item.slide.bounds
-            longest = max(longest, width, height)
+            for slide in check.slides[item.pk]:
+                _, _, width, height = slide.bounds
+                longest = max(longest, width, height)
     if check.study.locked and longest > LOCKED_PX:
         check.warnings.append(
             f"The locked view shrinks slides by up to {longest / LOCKED_PX:.1f} times, and readers cannot zoom. "
@@ -201,9 +237,16 @@ def _check_model(check: DraftCheck) -> None:
 def _check_version(check: DraftCheck, version: ModelVersion) -> None:
     if not version.has_call_rule:
         check.problems.append(f"{version} is not final yet. Wait for its round to finish, or promote it.")
-    check.unpredicted = len(unpredicted_slide_ids(version, {item.slide_id for item in check.cases}))
+    check.unpredicted = len(unpredicted_slide_ids(version, check.case_slide_ids))
     if check.unpredicted:
         check.problems.append(f"{version} has yet to predict {counted(check.unpredicted, 'slide')}.")
+    if check.study.whole_cases and check.study.project.makes_calls:
+        unjudged = finished_predictions(check.study).filter(slide__in=check.case_slide_ids, score=None).count()
+        if unjudged:
+            check.warnings.append(
+                f"{version} cannot judge {counted(unjudged, 'slide')}, as with another stain. It calls no case with "
+                "such a slide negative, and that counts as its error. To test the model, study single slides."
+            )
 
 
 def _check_vocabulary(check: DraftCheck) -> None:

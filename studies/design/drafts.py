@@ -12,7 +12,7 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from studies.design.model_answers import model_vocabulary, unpin_unused_predictions
-from studies.design.models import Consensus, Reference, Scale, Stage, Study, Unit
+from studies.design.models import MAX_QUESTION_LENGTH, Consensus, Reference, Scale, Stage, Study, Unit
 from studies.design.truth import OTHER, asks_for_main_class, default_meanings
 from training.methods.data import NEGATIVE, POSITIVE
 
@@ -119,7 +119,7 @@ def _object_answers(study: Study) -> list[str]:
 def update_study(*, study: Study, by: User | None, **changes: Any) -> Study:
     lock_draft(study)
     changes = {field: value for field, value in changes.items() if getattr(study, field) != value}
-    if "unit" in changes and study.items.exists():
+    if changes.keys() & {"unit", "whole_cases"} and study.items.exists():
         raise CoverslipError("The study has cases of another kind. Remove them first.")
     if "version" in changes and study.unit == Unit.FINDINGS and study.items.exists():
         raise CoverslipError("The cases are findings of the version chosen so far. Remove them first.")
@@ -127,6 +127,12 @@ def update_study(*, study: Study, by: User | None, **changes: Any) -> Study:
         _forget_other_answers(study, changes["answers"])
     for field, value in changes.items():
         setattr(study, field, value)
+    if study.unit != Unit.SLIDES:
+        if changes.get("whole_cases"):
+            raise CoverslipError("Only a study of whole slides can show all slides of a case.")
+        study.whole_cases = False
+    if "whole_cases" in changes and "question" not in changes:
+        _reword_question(study)
     if study.scale != Scale.ORDINAL:
         study.unordered = []
     if study.scale == Scale.NOMINAL and study.consensus == Consensus.MEDIAN:
@@ -139,6 +145,14 @@ def update_study(*, study: Study, by: User | None, **changes: Any) -> Study:
     unpin_unused_predictions(study.project)
     record_event(by, "changed study", study, fields=sorted(changes))
     return study
+
+
+def _reword_question(study: Study) -> None:
+    """The usual questions ask about one slide, which would mislead the reader of a whole case."""
+    if study.whole_cases:
+        study.question = study.question.replace("on this slide", "in this case")
+    else:
+        study.question = study.question.replace("in this case", "on this slide")[:MAX_QUESTION_LENGTH]
 
 
 def _forget_other_answers(study: Study, answers: list[str]) -> None:

@@ -1,9 +1,10 @@
 """The model's answer on each case of a study, from stored predictions or from the folds of a cross-validation."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import shapely
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
@@ -12,9 +13,11 @@ from shapely.geometry.base import BaseGeometry
 from annotations.shapes.geometry import from_geojson
 from coverslip.projects.models import Project
 from coverslip.stats.study import NOT_CLASSIFIABLE
-from studies.design.models import Item, Study, Unit
+from studies.design.case_slides import slide_ids_by_case, slides_by_item
+from studies.design.models import Item, ItemSlide, Study, Unit
 from studies.design.truth import BACKGROUND, answer_meanings, asks_for_main_class
 from training.gallery.models import GalleryObject
+from training.methods.calls.rule import combine_slide_calls
 from training.methods.data import POSITIVE
 from training.methods.sameness import SAME_OBJECT, shared
 from training.predictions.models import Finding, PinnedPrediction, Prediction
@@ -24,7 +27,7 @@ REACH_PX = 10  # of a point or a line, which has no area to overlap with
 
 @dataclass(frozen=True)
 class ModelAnswer:
-    """The model's answer on one case, and the findings behind it, most confident first."""
+    """The model's answer on one case, and the findings behind it, most confident first on each slide."""
 
     answer: str
     score: float | None = None
@@ -71,7 +74,24 @@ def _fold_guesses(study: Study) -> dict[str, FoldGuess]:
     for source, guess in study.cross_validation.guesses.items():
         scores = {renamed.get(name, name): score for name, score in guess["scores"].items()}
         guesses[source] = FoldGuess(renamed.get(guess["answer"], guess["answer"]), scores)
-    return guesses
+    return _guesses_for_cases(study, guesses) if study.whole_cases else guesses
+
+
+def _guesses_for_cases(study: Study, slide_guesses: dict[str, FoldGuess]) -> dict[str, FoldGuess]:
+    """For each slide, the guess about its whole case. A case has one only if all its slides have."""
+    case_guesses: dict[str, FoldGuess] = {}
+    for slide_ids in slide_ids_by_case(study).values():
+        sources = [f"slide-{slide_id}" for slide_id in slide_ids]
+        if not slide_guesses.keys() >= set(sources):
+            continue
+        guesses = [slide_guesses[source] for source in sources]
+        highest_scores: dict[str, float] = {}
+        for guess in guesses:
+            for name, score in guess.scores.items():
+                highest_scores[name] = max(score, highest_scores.get(name, score))
+        call = combine_slide_calls([(guess.name, guess.scores) for guess in guesses])
+        case_guesses |= dict.fromkeys(sources, FoldGuess(call, highest_scores))
+    return case_guesses
 
 
 class ModelCoverage:
@@ -99,19 +119,23 @@ def finished_predictions(study: Study) -> QuerySet[Prediction]:
 
 
 def model_answers(study: Study, items: Sequence[Item], max_findings: int) -> Iterator[tuple[Item, ModelAnswer]]:
-    """Each item that a fold answers for, or whose slide the study's version has predicted, with the answer."""
+    """Each item that a fold answers for, or whose slides the study's version has predicted, with the answer."""
     translator = _AnswerTranslator(study, max_findings)
     coverage = ModelCoverage(study)
-    items_by_slide = defaultdict(list)
+    slides = slides_by_item(study, items)
+    slide_ids = {slide.pk for slide in chain(*slides.values())}
+    finished = finished_predictions(study).filter(slide__in=slide_ids).select_related("slide")
+    predictions = {prediction.slide_id: prediction for prediction in finished.prefetch_related("version")}
     for item in items:
         guess = coverage.fold_guess(item.source, item.slide.case_id)
         if guess:
             yield item, translator.from_fold(guess)
+        elif any(slide.pk not in predictions for slide in slides[item.pk]):
+            continue
+        elif item.geometry is None:
+            yield item, translator.for_slides([predictions[slide.pk] for slide in slides[item.pk]])
         else:
-            items_by_slide[item.slide_id].append(item)
-    for prediction in finished_predictions(study).filter(slide__in=list(items_by_slide)).prefetch_related("version"):
-        for item in items_by_slide[prediction.slide_id]:
-            yield item, translator.from_prediction(prediction, item)
+            yield item, translator.for_object(predictions[item.slide_id], item)
 
 
 class _AnswerTranslator:
@@ -126,17 +150,23 @@ class _AnswerTranslator:
     def from_fold(self, guess: FoldGuess) -> ModelAnswer:
         return ModelAnswer(self._answer(guess.name), self._positive_score(guess.scores.items()))
 
-    def from_prediction(self, prediction: Prediction, item: Item) -> ModelAnswer:
+    def for_slides(self, predictions: Sequence[Prediction]) -> ModelAnswer:
+        """One answer for a slide, or for all slides of a case."""
+        judged = [prediction for prediction in predictions if prediction.score is not None]
+        if not judged:
+            return ModelAnswer(NOT_CLASSIFIABLE)
+        if asks_for_main_class(self._study):
+            return self._from_main_class(judged)
+        call = combine_slide_calls([(prediction.call, prediction.class_scores) for prediction in predictions])
+        return self._from_call(call, judged)
+
+    def for_object(self, prediction: Prediction, item: Item) -> ModelAnswer:
         classified = prediction.named.get(item.source.removeprefix("shape-"))
         if classified:
             class_id, _ = classified
             return self._from_classifier(prediction, item, class_id)
         if prediction.score is None:
             return ModelAnswer(NOT_CLASSIFIABLE)
-        if asks_for_main_class(self._study):
-            return self._from_main_class(prediction)
-        if item.geometry is None:
-            return self._from_call(prediction)
         return self._from_findings(prediction, item)
 
     def _from_classifier(self, prediction: Prediction, item: Item, class_id: int) -> ModelAnswer:
@@ -144,21 +174,28 @@ class _AnswerTranslator:
         name = self._class_names.get(class_id, "")
         return ModelAnswer(self._answer(name), None, findings[: self._max_findings])
 
-    def _from_main_class(self, prediction: Prediction) -> ModelAnswer:
-        amounts = _amounts_by_class(prediction)
+    def _from_main_class(self, predictions: Sequence[Prediction]) -> ModelAnswer:
+        amounts = sum(map(_amounts_by_class, predictions), Counter[int]())
         if not amounts:
             return ModelAnswer(self._answer(BACKGROUND))
         [(class_id, _)] = amounts.most_common(1)
         shares = [(self._class_names[pk], amount / amounts.total()) for pk, amount in amounts.items()]
-        findings = list(prediction.findings.filter(faint=False, shape_class=class_id)[: self._max_findings])
+        findings = self._surest_findings(predictions, Q(shape_class=class_id))
         return ModelAnswer(self._answer(self._class_names[class_id]), self._positive_score(shares), findings)
 
-    def _from_call(self, prediction: Prediction) -> ModelAnswer:
-        further_ids = [record.id for record in prediction.version.card.classes if record.is_further]
-        behind_call = prediction.findings.filter(faint=False).exclude(shape_class__in=further_ids)
-        findings = list(behind_call[: self._max_findings])
-        scores = prediction.class_scores or {POSITIVE: prediction.score}
-        return ModelAnswer(self._answer(prediction.call), self._positive_score(scores.items()), findings)
+    def _from_call(self, call: str, predictions: Sequence[Prediction]) -> ModelAnswer:
+        further_ids = [record.id for record in predictions[0].version.card.classes if record.is_further]
+        findings = self._surest_findings(predictions, ~Q(shape_class__in=further_ids))
+        scores: list[tuple[str, float]] = []
+        for prediction in predictions:
+            scores += (prediction.class_scores or {POSITIVE: prediction.score}).items()
+        return ModelAnswer(self._answer(call), self._positive_score(scores), findings)
+
+    def _surest_findings(self, predictions: Sequence[Prediction], condition: Q) -> list[Finding]:
+        findings: list[Finding] = []
+        for prediction in predictions:
+            findings += prediction.findings.filter(condition, faint=False)[: self._max_findings]
+        return findings
 
     def _from_findings(self, prediction: Prediction, item: Item) -> ModelAnswer:
         """The class of the most confident finding on the object. Faint findings count only for the score."""
@@ -180,13 +217,17 @@ class _AnswerTranslator:
 
 
 def _amounts_by_class(prediction: Prediction) -> Counter[int]:
-    """By class id, the area in whole pixels if the version maps regions, and otherwise the number of objects."""
+    """By class id, the area if the version maps regions, and otherwise the number of objects.
+
+    The area is in µm², so that slides add up, or in pixels on a slide without a pixel size.
+    """
     findings = prediction.findings.filter(faint=False).order_by()
     if not prediction.version.region_ids:
         return Counter(dict(findings.values_list("shape_class").annotate(count=Count("*"))))
     areas = Counter[int]()
+    pixel_area = (prediction.slide.mpp or 1) ** 2
     for class_id, geometry in findings.values_list("shape_class", "geometry").iterator(100):
-        areas[class_id] += math.ceil(from_geojson(geometry).area)
+        areas[class_id] += math.ceil(from_geojson(geometry).area * pixel_area)
     return areas
 
 
@@ -209,5 +250,8 @@ def _with_area(geometry: BaseGeometry) -> BaseGeometry:
 
 def unpin_unused_predictions(project: Project) -> None:
     """Let go of the predictions that a draft had asked for and no study needs any more."""
-    needed = Item.objects.filter(slide=OuterRef("slide"), study__version=OuterRef("version"))
-    PinnedPrediction.objects.filter(version__project=project).exclude(Exists(needed)).delete()
+    items = Item.objects.filter(study__version=OuterRef("version"))
+    is_picked = Exists(items.filter(slide=OuterRef("slide")))
+    is_of_picked_case = Exists(items.filter(study__whole_cases=True, slide__case=OuterRef("slide__case")))
+    is_shown = Exists(ItemSlide.objects.filter(slide=OuterRef("slide"), item__study__version=OuterRef("version")))
+    PinnedPrediction.objects.filter(version__project=project).exclude(is_picked | is_of_picked_case | is_shown).delete()

@@ -20,6 +20,7 @@ from training.versions.models import ModelVersion
 ANSWERED = models.Count("votes", filter=models.Q(votes__current=True))
 
 LINK_DAYS = 30
+MAX_QUESTION_LENGTH = 200
 
 
 class Stage(models.TextChoices):
@@ -75,7 +76,7 @@ class Study(Scoped):
     stage = models.CharField(max_length=12, choices=Stage, default=Stage.DRAFT)
     unit = models.CharField(max_length=10, choices=Unit, default=Unit.SLIDES)
     whole_cases = models.BooleanField(default=False, help_text="Readers see all slides of a patient, and vote once.")
-    question = models.CharField(max_length=200)
+    question = models.CharField(max_length=MAX_QUESTION_LENGTH)
     instructions = models.TextField(blank=True, max_length=2000)
     scale = models.CharField(max_length=10, choices=Scale, default=Scale.BINARY)
     answers = models.JSONField(default=list, help_text="In the order of their keys, and of an ordinal scale.")

@@ -1,5 +1,6 @@
 """Opening a study, which freezes it, and closing it, by way of the adjudicator if there are ties."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db import transaction
@@ -9,14 +10,14 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project
-from coverslip.slides.models import Slide
 from coverslip.slides.windows import current_windows
 from coverslip.wording import listed
 from studies.design.blinding import flag_if_admin, impose_embargo, lift_embargo
+from studies.design.case_slides import slides_of
 from studies.design.checklist import DraftCheck, check_draft
 from studies.design.drafts import lock_draft, lock_study
 from studies.design.model_answers import model_answers
-from studies.design.models import UNDER_WAY, Arm, Group, Item, Stage, Study
+from studies.design.models import UNDER_WAY, Arm, Group, Item, ItemSlide, Stage, Study
 from studies.design.reminders import announce_reading
 from studies.design.truth import answer_meanings
 from studies.reading.models import Reading
@@ -45,7 +46,7 @@ def predict_cases(*, study: Study) -> None:
     lock_draft(study)
     if study.version is None:
         raise CoverslipError("The study has no model version.")
-    slides = Slide.objects.filter(pk__in=study.items.filter(teaching=False).values("slide"))
+    slides = slides_of(study, study.items.filter(teaching=False))
     pin_predictions(study.version, list(slides))
 
 
@@ -78,9 +79,7 @@ def _freeze_items(check: DraftCheck) -> None:
     """Store all that readers and the report need of each item, so that later work in the project cannot change it."""
     study = check.study
     field = common_field_px([item.geometry for item in check.items])
-    for item in check.items:
-        item.view = initial_view(item.slide, item.geometry, field)
-        item.findings = []
+    findings = defaultdict(list)
     if study.version:
         predict_cases(study=study)  # all is predicted by now; this keeps it
     if study.model:
@@ -88,8 +87,17 @@ def _freeze_items(check: DraftCheck) -> None:
         for item, model_answer in model_answers(study, check.cases, max_findings):
             item.model_answer = model_answer.answer
             item.model_score = model_answer.score
-            item.findings = [finding.geometry for finding in model_answer.findings]
+            for finding in model_answer.findings:
+                findings[item.pk, finding.prediction.slide_id].append(finding.geometry)
+    shown = []
+    for item in check.items:
+        item.view = initial_view(item.slide, item.geometry, field)
+        item.findings = [] if study.whole_cases else findings[item.pk, item.slide_id]
+        for slide in check.slides[item.pk] if study.whole_cases else ():
+            on_slide = findings[item.pk, slide.pk]
+            shown.append(ItemSlide(item=item, slide=slide, stain=slide.stain, view=slide.bounds, findings=on_slide))
     Item.objects.bulk_update(check.items, FROZEN_FIELDS, batch_size=50)
+    ItemSlide.objects.bulk_create(shown, batch_size=50)
 
 
 def second_arm_warning(study: Study, readings: Sequence[Reading]) -> str:

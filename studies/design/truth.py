@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from annotations.labels.answers import majority_answer
+from annotations.labels.answers import case_label, majority_answer
 from annotations.labels.models import Label
 from annotations.shapes.models import SUGGESTED_ORIGINS, Revision
 from coverslip.slides.models import Slide
+from studies.design.case_slides import slide_ids_by_case
 from studies.design.models import Reference, Scale, Study, Unit
 from training.gallery.source import ids_from_keys
 from training.methods.data import NEGATIVE, POSITIVE
@@ -74,7 +75,9 @@ def known_truths(study: Study, slides: Slides, only: Collection[str] | None = No
     """
     unassisted_only = study.reference != Reference.OPINION
     names = {}
-    if study.unit == Unit.SLIDES and study.project.makes_calls:
+    if study.whole_cases and study.project.makes_calls:
+        names = _case_labels(study, unassisted_only)
+    elif study.unit == Unit.SLIDES and study.project.makes_calls:
         names = _slide_labels(slides, unassisted_only)
     elif study.unit == Unit.SHAPES:
         names = _shape_classes(slides, only, unassisted_only)
@@ -90,6 +93,16 @@ def _slide_labels(slides: Slides, unassisted_only: bool) -> dict[str, str]:
     for slide_id, answer in labels.values_list("slide", "answer"):
         answers_by_slide[slide_id].append(answer)
     return {f"slide-{slide_id}": majority_answer(answers) for slide_id, answers in answers_by_slide.items()}
+
+
+def _case_labels(study: Study, unassisted_only: bool) -> dict[str, str]:
+    """The label of each slide's whole case."""
+    slide_labels = _slide_labels(study.project.slides.all(), unassisted_only)
+    labels: dict[str, str] = {}
+    for slide_ids in slide_ids_by_case(study).values():
+        sources = [f"slide-{slide_id}" for slide_id in slide_ids]
+        labels |= dict.fromkeys(sources, case_label(slide_labels.get(source, "") for source in sources))
+    return labels
 
 
 def _shape_classes(slides: Slides, only: Collection[str] | None, unassisted_only: bool) -> dict[str, str]:

@@ -25,6 +25,7 @@ from studies.design.power_estimate import estimate_power
 from studies.design.reminders import mail_of_readers
 from studies.design.stages import second_arm_warning
 from studies.design.truth import answer_meanings
+from studies.reports.reasons import unclassified_votes
 from studies.reports.report import Report
 from studies.reports.study_data import study_results, unblind
 from studies.reports.views import analyses_page
@@ -121,7 +122,7 @@ def _report_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
     user = request_user(request)
     unblind(study, user)
     links = {str(item): _preview(item.slide, item.geometry).link for item in check.items_for(user)}
-    report = Report(study_results(study)).fragment(
+    report = Report(study_results(study), unclassified_votes(study)).fragment(
         case_url=links.get, figure_url=lambda name: f"/api/studies/{study.pk}/figures/{name}/"
     )
     assisted = any(reading.arm == Arm.ASSISTED and reading.answered for reading in _all_readings(check))
@@ -155,7 +156,7 @@ def study_cases(request: HttpRequest, pk: int) -> HttpResponse:
     check = check_draft(fetch(user, Study, pk, admin=True))
     page = paginate(request, cast(Any, check.items_for(user)))
     note_findings_shown(check.study, user, (item.slide_id for item in page))
-    rows = [(item, *_preview(item.slide, item.geometry)) for item in page]
+    rows = [(item, *_preview(item.slide, item.geometry), check.slides[item.pk]) for item in page]
     return _render(request, check, "design/study_cases.html", page=page, rows=rows)
 
 

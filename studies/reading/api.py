@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,12 +14,33 @@ from coverslip.audit.events import record_activity
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.slides.tiles import PLANE_PARAMETER, hide_file_names_in_errors, open_picture, tile_layout, tile_response
 from coverslip.web.api import Endpoint, FiniteFloatField
-from studies.design.models import Arm
-from studies.reading.models import Reading
+from studies.design.models import Arm, Item
+from studies.reading.models import MAX_REMARK_LENGTH, Reading, Reason
 from studies.reading.pictures import locked_view_response, object_frame
-from studies.reading.voting import cast_vote, current_answers, hand_in, item_at, visible_readings
+from studies.reading.voting import (
+    cast_vote,
+    current_answers,
+    current_reasons,
+    hand_in,
+    item_at,
+    slide_at,
+    visible_readings,
+)
 
 MAX_VOTE_SECONDS = 24 * 3600
+
+
+class ReasonSerializer(serializers.Serializer):
+    reason = serializers.ChoiceField(
+        Reason.choices, allow_blank=True, required=False, help_text="Why the case is not classifiable."
+    )
+    remark = serializers.CharField(
+        max_length=MAX_REMARK_LENGTH, allow_blank=True, required=False, help_text="The same in your own words."
+    )
+
+
+class GivenReasonSerializer(ReasonSerializer):
+    place = serializers.IntegerField()
 
 
 class ReadingSerializer(serializers.ModelSerializer):
@@ -30,6 +51,7 @@ class ReadingSerializer(serializers.ModelSerializer):
     locked = serializers.BooleanField(source="reader.study.locked")
     state = serializers.CharField(help_text="`open`, `waiting`, `handed-in` or `ended`.")
     answers = serializers.SerializerMethodField(help_text="Yours, at each place. The examples take the first places.")
+    reasons = serializers.SerializerMethodField()
 
     class Meta:
         model = Reading
@@ -45,19 +67,30 @@ class ReadingSerializer(serializers.ModelSerializer):
             "opens_at",
             "examples",
             "answers",
+            "reasons",
         ]
 
     def get_answers(self, reading: Reading) -> list[str | None]:
         return current_answers(reading)
 
+    @extend_schema_field(GivenReasonSerializer(many=True))
+    def get_reasons(self, reading: Reading) -> list[dict[str, Any]]:
+        return current_reasons(reading)
+
 
 class HelpSerializer(serializers.Serializer):
     answer = serializers.CharField()
-    findings = serializers.ListField(child=serializers.JSONField(), help_text="GeoJSON, most confident first.")
+    findings = serializers.ListField(
+        child=serializers.JSONField(), help_text="On this slide, as GeoJSON, most confident first."
+    )
+    counts = serializers.ListField(child=serializers.IntegerField(), help_text="Of findings, on each of `stains`.")
 
 
 class ShownCaseSerializer(serializers.Serializer):
     layout = serializers.JSONField(allow_null=True, help_text="Of the tiles, unless the view is locked.")
+    stains = serializers.ListField(
+        child=serializers.CharField(), help_text="Of each slide, if the study shows whole cases. One may be empty."
+    )
     planes = serializers.IntegerField()
     caveat = serializers.CharField(help_text="What the file holds that is not shown.")
     view = serializers.ListField(child=serializers.IntegerField(), help_text="x, y, width and height to show first.")
@@ -66,7 +99,7 @@ class ShownCaseSerializer(serializers.Serializer):
     model = HelpSerializer(allow_null=True, help_text="In the second arm.")
 
 
-class VoteSerializer(serializers.Serializer):
+class VoteSerializer(ReasonSerializer):
     answer = serializers.CharField()
     seconds = FiniteFloatField(min_value=0, max_value=MAX_VOTE_SECONDS, help_text="Since your last vote on the case.")
     request_id = serializers.UUIDField(required=False, help_text="Makes it safe to send the vote again.")
@@ -93,47 +126,58 @@ class ReadingDetail(ReadingEndpoint):
 
 class ShownCase(ReadingEndpoint):
     @extend_schema(responses=ShownCaseSerializer)
-    def get(self, request: Request, pk: UUID, place: int) -> Response:
-        """Places count from 0."""
+    def get(self, request: Request, pk: UUID, place: int, number: int = 0) -> Response:
+        """Places count from 0, and so do the slides of a case."""
         reading = self.reading(pk)
         item = item_at(reading, place)
+        chosen = slide_at(item, number)
         assisted = reading.arm == Arm.ASSISTED
         if assisted and not self.user.guest:
-            record_exposure(self.user, [item.slide_id])
+            record_exposure(self.user, {item.slide_id, *item.slides.values_list("slide", flat=True)})
         with hide_file_names_in_errors():
-            layout = None if reading.reader.study.locked else tile_layout(item.slide)
+            layout = None if reading.reader.study.locked else tile_layout(chosen.slide)
         shown = {
             "layout": layout,
-            "planes": item.slide.planes,
-            "caveat": item.slide.caveat,
-            "view": item.view,
+            "stains": item.slides.values_list("stain", flat=True),
+            "planes": chosen.slide.planes,
+            "caveat": chosen.slide.caveat,
+            "view": chosen.view,
             "frame": object_frame(item.geometry) if item.geometry else None,
             "example": item.truth if item.teaching else None,
-            "model": {"answer": item.model_answer, "findings": item.findings} if assisted else None,
+            "model": _model_help(item, number) if assisted else None,
         }
         return Response(ShownCaseSerializer(shown).data)
 
 
+def _model_help(item: Item, number: int) -> dict[str, Any]:
+    """The model's answer on the whole case, and its findings on one slide."""
+    findings = list(item.slides.values_list("findings", flat=True))
+    shown = findings[number] if findings else item.findings
+    return {"answer": item.model_answer, "findings": shown, "counts": list(map(len, findings))}
+
+
 class CasePicture(ReadingEndpoint):
     @extend_schema(parameters=[PLANE_PARAMETER], responses={(200, "image/jpeg"): bytes})
-    def get(self, request: Request, pk: UUID, place: int) -> HttpResponse:
+    def get(self, request: Request, pk: UUID, place: int, number: int = 0) -> HttpResponse:
         """The case's `view`, which is all that a locked study shows."""
         reading = self.reading(pk)
-        item = item_at(reading, place)
-        record_activity(self.user, "viewed slide", item.slide)
+        chosen = slide_at(item_at(reading, place), number)
+        record_activity(self.user, "viewed slide", chosen.slide)
         with hide_file_names_in_errors():
-            reader = open_picture(request, item.slide, reading.reader.study.windows)
-            return locked_view_response(reader, item.view or ())
+            reader = open_picture(request, chosen.slide, reading.reader.study.windows)
+            return locked_view_response(reader, chosen.view or ())
 
 
 class CaseTile(ReadingEndpoint):
     @extend_schema(parameters=[PLANE_PARAMETER], responses={(200, "image/jpeg"): bytes})
-    def get(self, request: Request, pk: UUID, place: int, level: int, column: int, row: int) -> HttpResponse:
+    def get(
+        self, request: Request, pk: UUID, place: int, level: int, column: int, row: int, number: int = 0
+    ) -> HttpResponse:
         """Like a slide's tiles. A locked study has none."""
         reading = self.reading(pk)
         if reading.reader.study.locked:
             raise Http404
-        slide = item_at(reading, place).slide
+        slide = slide_at(item_at(reading, place), number).slide
         return tile_response(request, slide, level, column, row, fixed_windows=reading.reader.study.windows)
 
 

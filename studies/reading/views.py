@@ -18,7 +18,10 @@ from coverslip.web.pages import request_user
 from studies.design.links import redeem_link
 from studies.design.models import UNDER_WAY, Reader, Stage, working_links
 from studies.reading.api import ReadingSerializer
+from studies.reading.models import MAX_REMARK_LENGTH, Reason
 from studies.reading.voting import visible_readings
+
+REASON_KEYS = {Reason.FOCUS: "F", Reason.STAINING: "P", Reason.MATERIAL: "T", Reason.ARTEFACT: "A", Reason.UNCLEAR: "U"}
 
 
 def _message_page(request: HttpRequest, title: str, text: str, status: int = 200) -> HttpResponse:
@@ -87,6 +90,8 @@ def reading_page(request: HttpRequest, pk: UUID) -> HttpResponse:
     context = {"reading": reading, "study": study, "synthetic": study.project.synthetic}
     if reading.state == "open":
         context["setup"] = ReadingSerializer(reading).data
+        context["reasons"] = [(reason, REASON_KEYS[reason]) for reason in Reason]
+        context["max_remark"] = MAX_REMARK_LENGTH
         return render(request, "reading/reading.html", context)
     context["later"] = reading.reader.readings.filter(handed_in_at=None).last()
     return render(request, "reading/reading_over.html", context)

@@ -16,10 +16,11 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity, record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Membership
+from coverslip.stats.study import NOT_CLASSIFIABLE
 from coverslip.wording import counted
 from studies.design.blinding import flag_if_admin
 from studies.design.drafts import lock_study
-from studies.design.models import LINK_DAYS, Arm, Item, Reader, working_links
+from studies.design.models import LINK_DAYS, Arm, Item, ItemSlide, Reader, working_links
 from studies.reading.models import Reading
 
 REFUSALS = {
@@ -66,6 +67,22 @@ def item_at(reading: Reading, place: int) -> Item:
     return Item.objects.select_related("slide").defer("findings").get(pk=reading.order[place])
 
 
+def slide_at(item: Item, number: int) -> ItemSlide:
+    """One of the slides that an item shows, counting from 0. Outside studies of whole cases there is only one."""
+    slides = list(item.slides.select_related("slide").defer("findings"))
+    slides = slides or [ItemSlide(item=item, slide=item.slide, view=item.view)]
+    if number >= len(slides):
+        raise Http404
+    return slides[number]
+
+
+def current_reasons(reading: Reading) -> list[dict[str, Any]]:
+    """What the reader has said about the cases that she finds not classifiable, each with its place."""
+    places = {item_id: place for place, item_id in enumerate(reading.order)}
+    votes = reading.votes.filter(current=True).exclude(reason="", remark="")
+    return [{"place": places[vote.item_id], "reason": vote.reason, "remark": vote.remark} for vote in votes]
+
+
 def current_answers(reading: Reading) -> list[str | None]:
     """The reader's answer at each place of the reading, or None."""
     given = dict(reading.votes.filter(current=True).values_list("item", "answer"))
@@ -81,7 +98,15 @@ def _lock(reading: Reading) -> None:
 
 @transaction.atomic
 def cast_vote(
-    *, reading: Reading, place: int, answer: str, seconds: float, request_id: UUID | None = None, replaces: str = ""
+    *,
+    reading: Reading,
+    place: int,
+    answer: str,
+    seconds: float,
+    request_id: UUID | None = None,
+    replaces: str = "",
+    reason: str = "",
+    remark: str = "",
 ) -> None:
     """Store a vote. A repeated request is ignored, and one that arrives after a newer vote is kept as history.
 
@@ -97,13 +122,16 @@ def cast_vote(
     choices = reading.reader.study.choices
     if answer not in choices:
         raise CoverslipError(f"'{answer}' is not one of: {', '.join(choices)}.")
+    if (reason or remark) and answer != NOT_CLASSIFIABLE:
+        raise CoverslipError(f"Only the answer '{NOT_CLASSIFIABLE}' takes a reason.")
     item_id = reading.order[place]
     current = reading.votes.filter(item=item_id, current=True)
     unseen_request_id = current.exclude(answer=replaces).values_list("request_id", flat=True).first()
     late = is_older_request(request_id, unseen_request_id)
     if not late:
         current.update(current=False)
-    reading.votes.create(item_id=item_id, answer=answer, seconds=seconds, request_id=request_id, current=not late)
+    given = {"answer": answer, "reason": reason, "remark": remark, "seconds": seconds}
+    reading.votes.create(item_id=item_id, request_id=request_id, current=not late, **given)
     flag_if_admin(reading.reader)
     if voter := reading.reader.user:
         record_activity(voter, "voted", reading.reader.study)

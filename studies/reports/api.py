@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from typing import Any, TextIO
 
@@ -22,6 +23,7 @@ from studies.design.models import Arm, Study
 from studies.design.serializers import VotesQuerySerializer
 from studies.reports.analysis_options import TABLES
 from studies.reports.csv_export import write_cases, write_history, write_votes
+from studies.reports.reasons import count_reasons, unclassified_votes
 from studies.reports.report import Report
 from studies.reports.serializers import VoteTableSerializer
 from studies.reports.study_data import study_results, unblind
@@ -53,7 +55,11 @@ class StudyResults(ClosedStudyEndpoint):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     def get(self, request: Request, pk: int) -> Response:
         """Every figure of the report, laid out as by `coverslip agreement --json`."""
-        return Response(study_results(self.closed_study(pk)).as_json())
+        study = self.closed_study(pk)
+        results = study_results(study).as_json()
+        if counts := count_reasons(unclassified_votes(study)):
+            results["not_classifiable_reasons"] = list(map(asdict, counts))
+        return Response(results)
 
 
 class ReportFile(ClosedStudyEndpoint):
@@ -61,7 +67,8 @@ class ReportFile(ClosedStudyEndpoint):
     def get(self, request: Request, pk: int) -> HttpResponse:
         """One file that needs no other. It numbers the cases and names no slide."""
         study = self.closed_study(pk)
-        return self.download(study, "report.html", Report(study_results(study)).document(), "text/html")
+        report = Report(study_results(study), unclassified_votes(study))
+        return self.download(study, "report.html", report.document(), "text/html")
 
 
 class FigureFile(ClosedStudyEndpoint):

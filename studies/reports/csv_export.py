@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 from uuid import UUID
 
+from coverslip.slides.models import Slide
 from coverslip.stats import study as stats
 from coverslip.stats.study_key import encode_design
 from coverslip.tables.writer import write_table
+from studies.design.case_slides import slides_by_item
 from studies.design.models import Arm, Group, Item, Study
 from studies.reading.models import Reading, Vote
 from studies.reading.pictures import object_centre
+from studies.reports.reasons import reason_name, unclassified_votes
 from studies.reports.study_data import final_votes, study_cases, to_stats_study
 
 
@@ -23,6 +26,9 @@ def write_votes(file: TextIO, study: Study, arm: str) -> None:
     if arm == Arm.UNAIDED and data.assisted:
         header += ["assisted_answer", "assisted_seconds"]
         assisted = {(vote.case, vote.reader): vote for vote in data.assisted}
+    reasons = {(vote.arm, vote.case, vote.reader): [vote.reason, vote.remark] for vote in unclassified_votes(study)}
+    if reasons:
+        header += ["reason", "remark", *(["assisted_reason", "assisted_remark"] if assisted else [])]
     first = {(vote.case, vote.reader): vote for vote in votes}
     rows = []
     for case, reader in first | assisted:
@@ -30,6 +36,10 @@ def write_votes(file: TextIO, study: Study, arm: str) -> None:
         row += [data.patients[case], groups.get(reader, Group.ADJUDICATOR)]
         if assisted:
             row += _answer_and_seconds(assisted.get((case, reader)))
+        if reasons:
+            row += reasons.get((arm, case, reader), ["", ""])
+        if reasons and assisted:
+            row += reasons.get((Arm.ASSISTED, case, reader), ["", ""])
         rows.append(row)
     write_table(file, header, rows)
 
@@ -40,7 +50,7 @@ def _answer_and_seconds(vote: stats.Vote | None) -> list[Any]:
 
 def write_history(file: TextIO, study: Study) -> None:
     """Every vote, changed ones too."""
-    header = ["case", "reader", "arm", "place", "answer", "final", "seconds", "received"]
+    header = ["case", "reader", "arm", "place", "answer", "final", "seconds", "received", "reason", "remark"]
     write_table(file, header, _history_rows(study))
 
 
@@ -57,6 +67,8 @@ def _history_rows(study: Study) -> Iterator[list[Any]]:
             "yes" if vote.current else "no",
             vote.seconds,
             vote.created_at.isoformat(timespec="seconds"),
+            reason_name(vote.reason),
+            vote.remark,
         ]
 
 
@@ -75,17 +87,21 @@ def write_cases(file: TextIO, study: Study) -> None:
     data = to_stats_study(study)
     header = ["case", "patient", "slide", "x", "y", "lab", "truth", "model", "model_answer", "score", "seen_by_model"]
     rows: list[list[Any]] = []
-    for item in study_cases(study):
+    cases = study_cases(study)
+    slides = slides_by_item(study, cases)
+    for item in cases:
         case = str(item)
         design = "" if rows else encode_design(data)
-        rows.append([*_case_row(item, data.patients[case], study.model), data.adjudications.get(case, ""), design])
+        row = _case_row(item, slides[item.pk], data.patients[case], study.model)
+        rows.append([*row, data.adjudications.get(case, ""), design])
     write_table(file, [*header, "adjudication", "design"], rows)
 
 
-def _case_row(item: Item, patient: str, model: str) -> list[Any]:
+def _case_row(item: Item, slides: list[Slide], patient: str, model: str) -> list[Any]:
     centre = object_centre(item.geometry) if item.geometry else ("", "")
     model_result = ["", ""] if item.seen else [item.model_answer, item.model_score]
     seen = ""
     if model:
         seen = "yes" if item.seen else "no"
-    return [str(item), patient, item.slide.name, *centre, item.lab, item.truth, model, *model_result, seen]
+    slide_names = "; ".join(slide.name for slide in slides)
+    return [str(item), patient, slide_names, *centre, item.lab, item.truth, model, *model_result, seen]

@@ -8,6 +8,7 @@ from django.utils.dateformat import format as format_date
 
 from coverslip.stats.study import FIRST_OPINION
 from coverslip.wording import counted
+from studies.design.case_slides import slides_by_item
 from studies.design.models import Arm, Item, Reference, Study, Unit
 from studies.reading.models import Reading
 
@@ -22,7 +23,10 @@ def describe_protocol(study: Study, cases: Sequence[Item]) -> Iterator[str]:
     if study.opened_at:
         fixed = "cases, readers and the model’s answers" if study.model else "cases and readers"
         yield f"The design, {fixed} were fixed on {format_date(study.opened_at, 'j F Y')}, before any vote."
-    yield f"Each case was {UNITS[Unit(study.unit)]}."
+    if study.whole_cases:
+        yield from _describe_whole_cases(study, cases)
+    else:
+        yield f"Each case was {UNITS[Unit(study.unit)]}."
     samples = [sample for sample in study.samples if not sample["teaching"]]
     yield from map(_describe_sample, samples)
     if sum(sample["count"] for sample in samples) != len(cases) + study.erased_cases:
@@ -53,6 +57,22 @@ def describe_protocol(study: Study, cases: Sequence[Item]) -> Iterator[str]:
         yield _describe_adjudication(adjudication)
     if study.second_arm:
         yield _describe_second_arm(study, adjudication)
+
+
+def _describe_whole_cases(study: Study, cases: Sequence[Item]) -> Iterator[str]:
+    sizes = [len(slides) for slides in slides_by_item(study, cases).values()] or [0]
+    span = str(min(sizes)) if min(sizes) == max(sizes) else f"{min(sizes)} to {max(sizes)}"
+    yield (
+        f"Each case was all slides of one patient ({span} a case, {sum(sizes):,} in all). "
+        "Readers switched between them, knew only their stains, and voted once."
+    )
+    makes_calls = study.project.makes_calls
+    if makes_calls and any(item.truth for item in cases):
+        yield "A case’s label was negative only if all its slides were labelled negative."
+    if study.model and makes_calls:
+        yield "The model called a case negative only if it called all its slides so, and gave it their highest score."
+    elif study.model:
+        yield "The model’s answer added up its findings on all slides of the case that it could judge."
 
 
 def _describe_adjudication(reading: Reading) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from studies.reports.headline import headline, leading_comparison, scope_sentenc
 from studies.reports.kappa_heat_map import kappa_figure
 from studies.reports.methods_paragraph import methods_paragraph
 from studies.reports.model_tables import assistance_tables, model_tables
+from studies.reports.reasons import UnclassifiedVote, reason_tables
 from studies.reports.second_arm import assistance_sentence
 from studies.reports.tables import Cell, ReportTable
 from studies.reports.vote_grid import CaseUrl, votes_figure
@@ -50,8 +51,9 @@ FigureUrl = Callable[[str], str]
 class Report:
     """`Report(analyse(study))`. Its styles are part of the stylesheet of every page."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, unclassified: Sequence[UnclassifiedVote] = ()) -> None:
         self.results = results
+        self.unclassified = unclassified
 
     @property
     def headline(self) -> str:
@@ -81,6 +83,7 @@ class Report:
             "figures": self._inline_figures(case_url, figure_url),
             "sections": self._sections,
             "matrices": _non_empty(confusion_matrices(results)),
+            "reasons": _non_empty(reason_tables(self.unclassified)),
             "disputed": disputed,
             "disputed_rows": _link_cases(disputed, case_url),
             "methods": methods_paragraph(results),

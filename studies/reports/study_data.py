@@ -13,6 +13,7 @@ from coverslip.stats import study as stats
 from coverslip.stats.analysis import Results, analyse
 from coverslip.stats.consensus import find_consensus
 from coverslip.stats.study import FIRST_OPINION
+from studies.design.case_slides import slides_of
 from studies.design.models import Arm, Group, Item, Reference, Stage, Study, Unit
 from studies.reading.models import Vote
 from studies.reports.protocol import describe_protocol
@@ -132,7 +133,8 @@ def unblind(study: Study, user: User) -> None:
         raise CoverslipError("Votes and results are shown once the study is closed.")
     record_activity(user, "viewed results", study)
     if study.model:
-        record_exposure(user, study.items.filter(teaching=False).values_list("slide", flat=True))
+        slides = slides_of(study, study.items.filter(teaching=False))
+        record_exposure(user, slides.values_list("pk", flat=True))
 
 
 def study_results(study: Study) -> Results:

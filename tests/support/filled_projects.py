@@ -100,7 +100,7 @@ def busy(telling_ids, small, cast, tmp_path):
     ReviewItem.objects.filter(pk=spot.pk).update(holder=cast.annotator, held_at=second.created_at)
     answer_review_items(project=project, spots=[spot.pk], answer="accept", by=cast.annotator)
 
-    closed = opened(project, tests, ["A", "B"], version=second)
+    closed = opened(project, tests, ["A", "B"], version=second, whole_cases=True)
     vote(closed, "A", "pn")
     vote(closed, "B", "pp")
     close_study(study=closed, by=None)

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, Value, When
 
 from annotations.approval.models import Feedback
 from annotations.labels.answers import label_slide
 from annotations.labels.models import Label
 from coverslip.errors import CoverslipError
 from training.gallery.records import GalleryItem, LabelChoice, Outcome, answer_choices, describe_opinion
-from training.gallery.source import ids_from_keys
-from training.gallery.work_source import NO_AUTHOR, WorkCount, WorkSource
+from training.gallery.shape_tally import NO_AUTHOR
+from training.gallery.source import GalleryEntry, ids_from_keys
+from training.gallery.work_source import IN_STATE, Stretch, WorkCount, WorkSource
 
+_APPROVAL = Case(*(When(condition, then=Value(approval.value)) for approval, condition in IN_STATE.items()))
 NOT_HERS = "A label is its author's own opinion, so nobody else can change it. Open the slide to give yours."
 
 
@@ -37,14 +39,24 @@ class LabelSource(WorkSource):
         return answer_choices(self.project)
 
     def _tally(self) -> Iterator[WorkCount]:
-        labels = slide_labels().filter(slide__in=self.slides)
-        for label in labels.only("slide", "answer", "author", "approved", "returned"):
-            yield WorkCount(label.slide_id, label.answer, label.author_id or NO_AUTHOR, label.approval, 1)
+        rows = slide_labels().filter(slide__in=self.slides).values_list("slide", "answer", "author", _APPROVAL)
+        for slide_id, answer, author_id, approval in rows:
+            yield slide_id, answer, approval, {str(author_id or NO_AUTHOR): 1}
 
-    def _keys(self, name: str, slide_ids: list[int], after_key: str, limit: int) -> list[tuple[int, str]]:
-        labels = slide_labels().filter(self._author_and_state("author"), slide__in=slide_ids, answer=name)
-        keys = [(slide_id, _key(slide_id, author_id)) for slide_id, author_id in labels.values_list("slide", "author")]
-        return [(slide_id, key) for slide_id, key in sorted(keys) if key > after_key][:limit]
+    def _entries_in(self, stretches: list[Stretch], limit: int) -> list[GalleryEntry]:
+        stretch_of = {}
+        for stretch in stretches:
+            for slide_id in stretch.slide_ids:
+                stretch_of[slide_id, stretch.name] = stretch
+        slide_ids = {slide_id for slide_id, _ in stretch_of}
+        labels = slide_labels().filter(self._author_and_state("author"), slide__in=slide_ids)
+        entries = []
+        for slide_id, answer, author_id in labels.values_list("slide", "answer", "author"):
+            found_in = stretch_of.get((slide_id, answer))
+            key = _key(slide_id, author_id)
+            if found_in and key > found_in.after_key:
+                entries.append(GalleryEntry(found_in.group, float(slide_id), key, None))
+        return sorted(entries)[:limit]
 
     def _describe(self, keys: Sequence[str]) -> list[GalleryItem]:
         slides = self.slides.in_bulk([slide_id for slide_id, _ in _slides_and_authors(keys)])

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 
 from annotations.approval.models import Feedback
 from annotations.formats.records import REJECTED
@@ -19,9 +19,9 @@ from coverslip.projects.models import ShapeClass
 from coverslip.slides.models import DISPUTED, Slide
 from training.gallery.pictures import picture_of
 from training.gallery.records import GalleryItem, LabelChoice, Outcome, class_choices
-from training.gallery.shape_tally import ShapeCount, classed_shapes
-from training.gallery.source import ids_from_keys
-from training.gallery.work_source import NO_AUTHOR, WorkCount, WorkSource
+from training.gallery.shape_tally import classed_shapes
+from training.gallery.source import GalleryEntry, ids_from_keys
+from training.gallery.work_source import Stretch, WorkCount, WorkSource
 from training.measurements.count_cache import refresh_object_counts
 from training.measurements.models import SlideObjectCounts
 
@@ -48,18 +48,27 @@ class ShapeSource(WorkSource):
     def _tally(self) -> Iterator[WorkCount]:
         refresh_object_counts(self.project, self.slides)
         for slide_id, rows in SlideObjectCounts.objects.filter(slide__in=self.slides).values_list("slide", "drawn"):
-            for count in map(ShapeCount._make, rows):
-                name = self._name(count.class_id, count.tied)
-                yield WorkCount(slide_id, name, count.author_id or NO_AUTHOR, count.approval, count.shapes)
+            for class_id, tied, approval, by_author in rows:
+                yield slide_id, self._name(class_id, tied), approval, by_author
 
-    def _keys(self, name: str, slide_ids: list[int], after_key: str, limit: int) -> list[tuple[int, str]]:
-        has_name = Q(tied__isnull=True, shape_class=self._classes_by_name.get(name))
-        shapes = classed_shapes().filter(self._author_and_state("shape__author"), slide__in=slide_ids)
-        shapes = shapes.filter(Q(tied__isnull=False) if name == DISPUTED else has_name)
-        for last_id in ids_from_keys([after_key], "shape"):
-            shapes = shapes.filter(shape__gt=last_id)
-        rows = shapes.order_by("slide_id", "shape_id").values_list("slide", "shape")
-        return [(slide_id, f"shape-{shape_id}") for slide_id, shape_id in rows[:limit]]
+    def _entries_in(self, stretches: list[Stretch], limit: int) -> list[GalleryEntry]:
+        in_any = Q()
+        groups = []
+        for stretch in stretches:
+            has_name = self._has_name(stretch.name)
+            in_stretch = has_name & Q(slide__in=stretch.slide_ids)
+            for last_id in ids_from_keys([stretch.after_key], "shape"):
+                in_stretch &= Q(shape__gt=last_id)
+            in_any |= in_stretch
+            groups.append(When(has_name, then=stretch.group))
+        shapes = classed_shapes().filter(in_any, self._author_and_state("shape__author")).annotate(group=Case(*groups))
+        rows = shapes.order_by("group", "slide_id", "shape_id").values_list("group", "slide", "shape")[:limit]
+        return [GalleryEntry(group, float(slide_id), f"shape-{shape_id}", None) for group, slide_id, shape_id in rows]
+
+    def _has_name(self, name: str) -> Q:
+        if name == DISPUTED:
+            return Q(tied__isnull=False)
+        return Q(tied__isnull=True, shape_class=self._classes_by_name.get(name))
 
     def _shapes(self, keys: Sequence[str]) -> QuerySet[Revision]:
         """Given a list of all slides, SQLite might go through their shapes instead of looking up the ids."""

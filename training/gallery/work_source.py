@@ -12,6 +12,7 @@ from django.db.models import Q
 from annotations.shapes.models import Approval
 from coverslip.accounts.models import User
 from coverslip.projects.models import Project
+from training.gallery.shape_tally import NO_AUTHOR
 from training.gallery.source import (
     PART_SIZE,
     Cursor,
@@ -23,7 +24,6 @@ from training.gallery.source import (
     Show,
 )
 
-NO_AUTHOR = 0  # of what an import has brought without naming anybody
 IN_STATE = {
     Approval.APPROVED: Q(approved=True),
     Approval.WAITING: Q(approved=False, returned=False),
@@ -31,14 +31,20 @@ IN_STATE = {
 }
 
 
-class WorkCount(NamedTuple):
-    """How many shapes or labels of one kind a slide has."""
+WorkCount = tuple[int, str, str, dict[str, int]]
+"""A slide's id, a class or answer, a state, and how many items there are of each author, whose id is text.
 
-    slide_id: int
+A large project has 50,000 of these, so it is a plain tuple.
+"""
+
+
+class Stretch(NamedTuple):
+    """The items of one group on some slides. With `after_key`, only those that follow this one on its slide."""
+
+    group: int
     name: str
-    author_id: int
-    approval: str
-    size: int
+    slide_ids: list[int]
+    after_key: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,30 +69,27 @@ class WorkSource(GallerySource):
         """All that the user may see, whatever the filter."""
 
     @abstractmethod
-    def _keys(self, name: str, slide_ids: list[int], after_key: str, limit: int) -> list[tuple[int, str]]:
-        """The slide id and key of the first wanted items of this name on these slides, in order."""
+    def _entries_in(self, stretches: list[Stretch], limit: int) -> list[GalleryEntry]:
+        """The first wanted items, by group, slide and key. An entry's value is the id of its slide."""
 
     @cached_property
     def _all_counts(self) -> list[WorkCount]:
         return list(self._tally())
 
     @cached_property
-    def _labs_by_slide(self) -> dict[int, str]:
-        return dict(self.slides.order_by().values_list("pk", "case__lab"))
-
-    @cached_property
-    def _wanted_counts(self) -> list[WorkCount]:
+    def _sizes(self) -> dict[str, dict[int, int]]:
+        """By class or answer and slide id, how many items pass the filter."""
         wanted = self.wanted
-        counts = self._all_counts
-        if wanted.name:
-            counts = [count for count in counts if count.name == wanted.name]
-        if wanted.author is not None:
-            counts = [count for count in counts if count.author_id == wanted.author]
-        if wanted.lab:
-            counts = [count for count in counts if self._labs_by_slide.get(count.slide_id) == wanted.lab]
-        if wanted.approval:
-            counts = [count for count in counts if count.approval == wanted.approval]
-        return counts
+        author = None if wanted.author is None else str(wanted.author)
+        in_lab = set(self.slides.filter(case__lab=wanted.lab).values_list("pk", flat=True)) if wanted.lab else None
+        sizes = defaultdict[str, dict[int, int]](lambda: defaultdict(int))
+        for slide_id, name, approval, by_author in self._all_counts:
+            is_of_kind = wanted.name in ("", name) and wanted.approval in ("", approval)
+            if is_of_kind and (in_lab is None or slide_id in in_lab):
+                size = sum(by_author.values()) if author is None else by_author.get(author, 0)
+                if size:
+                    sizes[name][slide_id] += size
+        return sizes
 
     def _author_and_state(self, author_field: str) -> Q:
         """The filter's author and state, as a condition on revisions or labels."""
@@ -98,51 +101,40 @@ class WorkSource(GallerySource):
     def names(self) -> list[str]:
         """The labels that can be given, and then any other that occurs."""
         usual = [choice.name for choice in self.choices()]
-        occurring = {count.name for count in self._all_counts}
+        occurring = {name for _, name, _, _ in self._all_counts}
         return list(dict.fromkeys([*usual, *sorted(occurring)]))
 
     def authors(self) -> list[tuple[int, str]]:
         """The id and name of each who has work here."""
-        author_ids = {count.author_id for count in self._all_counts}
+        keys = set[str]().union(*(by_author for _, _, _, by_author in self._all_counts))
+        author_ids = set(map(int, keys))
         people = sorted(User.objects.filter(pk__in=author_ids), key=str)
         authors = [(person.pk, str(person)) for person in people]
         return [*authors, (NO_AUTHOR, "Imported")] if NO_AUTHOR in author_ids else authors
 
     def labs(self) -> list[str]:
-        return sorted(set(self._labs_by_slide.values()) - {""})
+        return sorted(self.slides.exclude(case__lab="").order_by().values_list("case__lab", flat=True).distinct())
 
     def counts(self) -> Counter[LabelAndGuess]:
-        sizes = Counter[LabelAndGuess]()
-        for count in self._wanted_counts:
-            sizes[count.name, ""] += count.size
-        return sizes
+        return Counter({(name, ""): sum(by_slide.values()) for name, by_slide in self._sizes.items()})
 
     def part(self, show: str, order: str, after: str = "0", limit: int = PART_SIZE) -> dict[str, Any]:
         return super().part(Show.ALL, Order.LABEL, after, limit)
 
     def entries(self, layout: GalleryLayout, after: Cursor, limit: int) -> list[GalleryEntry]:
-        sizes_by_name = defaultdict[str, Counter[int]](Counter)
-        for count in self._wanted_counts:
-            sizes_by_name[count.name][count.slide_id] += count.size
-        entries: list[GalleryEntry] = []
-        for group, name in enumerate(layout.group_names):
-            if group >= after.group and len(entries) < limit:
-                start = after if group == after.group else Cursor(group)
-                found = self._next_keys(name, sizes_by_name[name], start, limit - len(entries))
-                entries += [GalleryEntry(group, float(slide_id), key, None) for slide_id, key in found]
-        return entries
-
-    def _next_keys(self, name: str, sizes: Counter[int], after: Cursor, limit: int) -> list[tuple[int, str]]:
-        """Only as many slides are read as the tally says are needed. A cursor's value is the id of its slide."""
-        found = []
-        if after.key and after.value in sizes:
-            found = self._keys(name, [int(after.value)], after.key, limit)
-        slide_ids = []
-        expected = len(found)
-        for slide_id in sorted(sizes):
-            if slide_id > after.value and expected < limit:
-                slide_ids.append(slide_id)
-                expected += sizes[slide_id]
-        if slide_ids:
-            found += self._keys(name, slide_ids, "", limit - len(found))
-        return found
+        """Only as many slides are read as the tally says are needed."""
+        stretches = []
+        expected = 0
+        for group, name in list(enumerate(layout.group_names))[after.group :]:
+            sizes = self._sizes.get(name, {})
+            start = after if group == after.group else Cursor(group)
+            if start.key and start.value in sizes:
+                stretches.append(Stretch(group, name, [int(start.value)], start.key))
+            slide_ids = []
+            for slide_id in sorted(sizes):
+                if slide_id > start.value and expected < limit:
+                    slide_ids.append(slide_id)
+                    expected += sizes[slide_id]
+            if slide_ids:
+                stretches.append(Stretch(group, name, slide_ids))
+        return self._entries_in(stretches, limit) if stretches else []

@@ -5,11 +5,13 @@ import { button, byId, capitalised, element, showNotice } from "../shared/dom";
 import { type Bindings, listenToKeys } from "../shared/keys";
 import { readSetup } from "../shared/setup";
 import { ViewPanel } from "../shared/view/viewPanel";
+import { CaseSlides } from "./caseSlides";
 import { ModelHelp } from "./modelHelp";
 import { PaneCache } from "./paneCache";
 import type { Pane } from "./panes";
+import { ReasonPanel } from "./reasonPanel";
 import { Stopwatch } from "./stopwatch";
-import { Votes } from "./votes";
+import { NOT_CLASSIFIABLE, Votes } from "./votes";
 
 /** A key that bounces, or a double click, must not answer the next case unseen. */
 const VOTE_DELAY_MS = 250;
@@ -21,7 +23,9 @@ const reading = readSetup<Reading>();
 const { examples, choices } = reading;
 const places = reading.answers.length;
 const votes = new Votes(reading);
-const panes = new PaneCache((place) => `${votes.url}cases/${place}/`);
+const panes = new PaneCache((place, slide) => `${votes.url}cases/${place}/${slide ? `slides/${slide}/` : ""}`);
+const caseSlides = new CaseSlides();
+const reasonPanel = new ReasonPanel(votes);
 const stopwatch = new Stopwatch();
 const modelHelp = new ModelHelp();
 const viewPanel = document.getElementById("view-panel") && new ViewPanel();
@@ -34,7 +38,12 @@ const buttons = choices.map((answer, index) => {
 });
 
 let place = 0;
+/** Which of the case's slides is shown. */
+let slide = 0;
 let lastVoted: number | undefined;
+/** The same, until she turns to another case. */
+let justVoted: number | undefined;
+let offersHandIn = false;
 let pane: Pane | null = null;
 /** Counts the calls of `show`, so that a slow one can tell that a later one has replaced it. */
 let lastRequest = 0;
@@ -54,7 +63,8 @@ function allowVotes(allowed: boolean): void {
 
 function updateStopwatch(): void {
   const isVisible = pane !== null && !document.hidden && !help.open && !handIn.open;
-  stopwatch.watch(isVisible ? place : null);
+  const isWriting = document.activeElement === byId("remark"); // mostly about the case before
+  stopwatch.watch(isVisible && !isWriting ? place : null);
 }
 
 /** Runs the action after the delay, unless another case has been requested by then. */
@@ -64,17 +74,19 @@ function afterDelay(request: number, delayMs: number, action: () => void): Retur
   }, delayMs);
 }
 
-async function show(at: number): Promise<void> {
+async function show(at: number, slideNumber = 0): Promise<void> {
   if (at < 0 || at >= places) return;
   const request = ++lastRequest;
   pane?.root.classList.remove("front");
+  if (at !== place) justVoted = undefined;
   place = at;
+  slide = slideNumber;
   pane = null;
   updateStopwatch();
   showPlace();
   panes.keepOnly([at, at - 1, following(at)]);
   const slow = afterDelay(request, 300, () => showNotice("waiting", "Loading …"));
-  const loaded = await panes.get(at).catch((error: Error) => error);
+  const loaded = await panes.get(at, slide).catch((error: Error) => error);
   clearTimeout(slow);
   if (request !== lastRequest) return;
   if (loaded instanceof Error) {
@@ -89,6 +101,7 @@ async function show(at: number): Promise<void> {
   showPlace();
   updateStopwatch();
   afterDelay(request, VOTE_DELAY_MS, () => allowVotes(at >= examples));
+  if (slide + 1 < pane.shown.stains.length) panes.get(at, slide + 1).catch(() => {});
   if (following(at) < places) panes.get(following(at)).catch(() => {});
 }
 
@@ -104,7 +117,7 @@ function handleLoadError(error: Error, request: number): void {
       ? "You are signed out. Open your link or sign in again."
       : "The case cannot be loaded. Trying again …",
   );
-  afterDelay(request, RETRY_MS, () => void show(place));
+  afterDelay(request, RETRY_MS, () => void show(place, slide));
 }
 
 function showPlace(): void {
@@ -119,6 +132,14 @@ function showPlace(): void {
   });
   allowVotes(false);
   modelHelp.show(pane);
+  caseSlides.show(place, slide, pane?.shown);
+  askForReason();
+}
+
+/** The question is about the vote that has led to the shown case, or else about that case itself. */
+function askForReason(): void {
+  const asked = [justVoted, place].find((at) => at !== undefined && votes.answers[at] === NOT_CLASSIFIABLE);
+  reasonPanel.show(asked, asked === undefined ? "" : `Why, for ${nameOf(asked).toLowerCase()}?`);
 }
 
 function vote(answer: string): void {
@@ -130,8 +151,12 @@ function vote(answer: string): void {
   const change = button("Change", () => void show(at));
   byId("last-vote").replaceChildren(`${nameOf(at)}: ${answer} `, change);
   const finished = votes.openAfter(at) === undefined && (wasOpen || at === places - 1);
-  void show(finished ? at : following(at));
-  if (finished) open(handIn);
+  void (finished ? show(at, slide) : show(following(at)));
+  justVoted = at;
+  askForReason();
+  // The dialog would cover the question for a reason, so it waits for that.
+  offersHandIn = finished && answer === NOT_CLASSIFIABLE;
+  if (finished && !offersHandIn) open(handIn);
 }
 
 function open(dialog: HTMLDialogElement): void {
@@ -151,6 +176,9 @@ async function finish(): Promise<void> {
 const step = (by: number) => () => void show(place + by);
 const once: Bindings = {
   ...Object.fromEntries(choices.map((answer, index) => [KEYS[index], () => vote(answer)])),
+  ...reasonPanel.bindings,
+  S: () => caseSlides.step(1),
+  "Shift+S": () => caseSlides.step(-1),
   Backspace() {
     void show(lastVoted === undefined || lastVoted === place ? place - 1 : lastVoted);
     lastVoted = undefined;
@@ -187,6 +215,11 @@ listenToKeys(
   () => {},
 );
 
+caseSlides.onChoose = (number) => void show(place, number);
+reasonPanel.onGiven = () => {
+  if (offersHandIn) open(handIn);
+  offersHandIn = false;
+};
 votes.onRefused = () => {
   byId("last-vote").replaceChildren();
   allowVotes(false);
@@ -202,6 +235,7 @@ document.getElementById("fit")?.addEventListener("click", () => pane?.reset());
 help.onclose = updateStopwatch;
 handIn.onclose = updateStopwatch;
 document.onvisibilitychange = updateStopwatch;
+for (const change of ["focus", "blur"]) byId("remark").addEventListener(change, updateStopwatch);
 for (const input of ["pointermove", "keydown", "wheel"]) addEventListener(input, () => stopwatch.touch());
 setInterval(() => {
   if (pane) showNotice("waiting", pane.hasGaps() ? "Part of the slide has not loaded. Trying again …" : "");

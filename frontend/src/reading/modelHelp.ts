@@ -19,8 +19,10 @@ export class ModelHelp {
     byId("model").hidden = !model;
     if (!model) return;
     const count = model.findings.length;
-    const marked = count ? `; ${counted(count, "finding")} marked` : "";
-    byId("model-says").replaceChildren("The model says ", element("b", {}, model.answer), marked);
+    const isOneOfSeveral = model.counts.length > 1;
+    const marked = count ? `; ${counted(count, "finding")} marked${isOneOfSeveral ? " on this slide" : ""}` : "";
+    const subject = isOneOfSeveral ? "Of the whole case, the" : "The";
+    byId("model-says").replaceChildren(`${subject} model says `, element("b", {}, model.answer), marked);
     byId("findings-switch").hidden = !count;
     byId("next-finding").hidden = !count || !pane.viewer;
     pane.showFindings(this.outlines.checked);

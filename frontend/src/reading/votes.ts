@@ -4,14 +4,21 @@ import type { Reading } from "../shared/apiTypes";
 import { byId, counted, showNotice } from "../shared/dom";
 import { voteOutbox } from "../shared/userOutboxes";
 
+export const NOT_CLASSIFIABLE = "not classifiable";
+
+/** Why a case is not classifiable. Either part may be empty. */
+export type Reason = Required<Omit<Reading["reasons"][number], "place">>;
+
 export class Votes {
   readonly answers: (string | null)[];
   readonly url: string;
   onRefused: () => void = () => {};
+  private readonly reasons = new Map<number, Partial<Reason>>();
   private readonly outbox = voteOutbox();
 
   constructor(private readonly reading: Reading) {
     this.answers = reading.answers;
+    for (const { place, ...reason } of reading.reasons) this.reasons.set(place, reason);
     this.url = `/api/readings/${reading.id}/`;
     this.outbox.onChange = () => this.show();
     this.outbox.onRefused = () => {
@@ -27,7 +34,9 @@ export class Votes {
     await this.outbox.load();
     this.answers.forEach((_, place) => {
       const waiting = this.outbox.waitingFor(this.voteUrl(place)).at(-1);
-      if (waiting) this.answers[place] = String(waiting.body.answer);
+      if (!waiting) return;
+      this.answers[place] = String(waiting.body.answer);
+      this.reasons.set(place, waiting.body);
     });
     this.show();
     void this.outbox.flush();
@@ -50,10 +59,26 @@ export class Votes {
     return open.find((other) => other > place) ?? open.find((other) => other !== place);
   }
 
+  /** A case keeps its reason for as long as it stays not classifiable. */
   vote(place: number, answer: string, seconds: number): void {
     const replaces = this.answers[place] ?? undefined;
     this.answers[place] = answer;
-    this.outbox.add(null, this.voteUrl(place), { answer, seconds, replaces });
+    if (answer !== NOT_CLASSIFIABLE) this.reasons.delete(place);
+    this.outbox.add(null, this.voteUrl(place), { answer, seconds, replaces, ...this.reasonAt(place) });
+  }
+
+  reasonAt(place: number): Reason {
+    const { reason = "", remark = "" } = this.reasons.get(place) ?? {};
+    return { reason, remark };
+  }
+
+  /** Sends the vote again with its reason, unless that is nothing new. */
+  giveReason(place: number, given: Reason): void {
+    const { reason, remark } = this.reasonAt(place);
+    const isNew = given.reason !== reason || given.remark !== remark;
+    if (!isNew || this.answers[place] !== NOT_CLASSIFIABLE) return;
+    this.reasons.set(place, given);
+    this.vote(place, NOT_CLASSIFIABLE, 0);
   }
 
   async handIn(): Promise<void> {
@@ -67,7 +92,8 @@ export class Votes {
   }
 
   private get waiting(): number {
-    return this.outbox.edits.filter((edit) => edit.url.startsWith(this.url)).length;
+    const urls = this.outbox.edits.map((edit) => edit.url).filter((url) => url.startsWith(this.url));
+    return new Set(urls).size; // a vote and its reason are one answer
   }
 
   private savingProblem(): string {

@@ -17,6 +17,7 @@ from coverslip.references import map_text, references_in, references_in_json
 from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.jobs import ERASE
 from coverslip_ops.erasure.target import ErasureTarget
+from studies.reading.models import MAX_REMARK_LENGTH, Vote
 from training.evaluation.models import CrossValidation
 from training.methods.inference.card import Card
 from training.methods.results import Evaluation
@@ -87,6 +88,10 @@ def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
     for pk, body in project.notes.values_list("pk", "body"):
         if matcher.occurs_in(body):
             project.notes.filter(pk=pk).update(body=matcher.replace(body))
+    remarks = Vote.objects.filter(item__study__project=project).exclude(remark="")
+    for pk, remark in remarks.values_list("pk", "remark"):
+        if matcher.occurs_in(remark):
+            remarks.filter(pk=pk).update(remark=matcher.replace(remark)[:MAX_REMARK_LENGTH])
     for job in project.jobs.filter(kind=ERASE.name):  # erasures list the studies that they changed
         job.arguments["result"] = map_text(job.arguments["result"], matcher.replace)
         job.result = map_text(job.result, matcher.replace)

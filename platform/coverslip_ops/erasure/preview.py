@@ -17,6 +17,7 @@ from coverslip_ops.erasure.affected_jobs import unfinished_trainings
 from coverslip_ops.erasure.incoming_files import find_arrivals
 from coverslip_ops.erasure.mentions import ERASED_FILES
 from coverslip_ops.erasure.target import ErasureTarget
+from studies.design.case_slides import items_showing
 from studies.design.models import UNDER_WAY, Stage, Study
 from studies.reading.models import Vote
 from training.predictions.models import Prediction
@@ -95,7 +96,7 @@ def _count_rows(target: ErasureTarget) -> dict[str, int]:
         "label": Label.objects.filter(slide__in=target.slides, current=True).count(),
         "note": notes.filter(deleted=False).count(),
         "prediction": Prediction.objects.filter(slide__in=target.slides).count(),
-        "vote": Vote.objects.filter(item__slide__in=target.slides, current=True).count(),
+        "vote": Vote.objects.filter(item__in=items_showing(target.slides), current=True).count(),
     }
 
 
@@ -110,7 +111,7 @@ def _versions_using(project: Project, target: ErasureTarget) -> list[VersionUse]
 
 def affected_studies(project: Project, target: ErasureTarget) -> list[tuple[Study, StudyLoss]]:
     """The studies that show the target. One that has been opened is deleted if it has no other case."""
-    on_target = Q(items__slide__in=target.slides)
+    on_target = Q(items__in=items_showing(target.slides))
     is_case = Q(items__teaching=False)
     studies = project.studies.annotate(
         items_lost=Count("items", filter=on_target),

@@ -14,6 +14,7 @@ from coverslip.slides.models import Slide
 from coverslip_ops.erasure.preview import StudyLoss, affected_studies
 from coverslip_ops.erasure.target import ErasureTarget
 from studies.design.blinding import lift_embargo
+from studies.design.case_slides import items_showing
 from studies.design.drafts import lock_study
 from studies.design.models import Stage, Study
 from studies.reading.models import Reading, Vote
@@ -58,7 +59,7 @@ def _remove_from_study(study: Study, loss: StudyLoss, target: ErasureTarget) -> 
 
 
 def _delete_items(study: Study, target: ErasureTarget) -> None:
-    items = study.items.filter(slide__in=target.slides)
+    items = items_showing(target.slides).filter(study=study)
     item_ids = set(items.values_list("pk", flat=True))
     Vote.objects.filter(item__in=items).delete()
     items.delete()

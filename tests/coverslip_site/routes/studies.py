@@ -36,6 +36,9 @@ ROUTES = {
     CASE: {"GET": READER},
     CASE + "picture/": {"GET": READER},
     CASE + "tiles/<int:level>/<int:column>/<int:row>/": {"GET": READER},
+    CASE + "slides/<int:number>/": {"GET": READER},
+    CASE + "slides/<int:number>/picture/": {"GET": READER},
+    CASE + "slides/<int:number>/tiles/<int:level>/<int:column>/<int:row>/": {"GET": READER},
     CASE + "vote/": {"PUT": READER},
 }
 
