@@ -1,4 +1,5 @@
 # docs/deployment.md says how to use this. The settings come from docker/.env, which has no defaults for secrets.
+# For mail, add COVERSLIP_MAIL_HOST and the other COVERSLIP_MAIL_* settings there. Web and workers all read that file.
 
 x-confined: &confined
   restart: unless-stopped
