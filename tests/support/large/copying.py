@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.models import F, Field, Max, Min, Model, QuerySet, TextField, UUIDField, Value
-from django.db.models.functions import Cast, Replace
+from django.db.models.functions import Cast, Concat, Left, Replace, StrIndex, Substr
 
 from annotations.labels.models import Label
 from annotations.shapes.models import Revision, Shape
@@ -74,6 +74,9 @@ def _copied_value(field: "Field[Any, Any]", copy: int, id_spans: dict[Any, int])
     if is_uuid or field.name in MARKED:
         text = Replace(Cast(field.attname, TextField()), Value(MARK), Value(f"{copy:08}"), output_field=TextField())
         return Cast(text, UUIDField() if is_uuid else field)
+    if field.name == "pseudonym":  # the copy's number goes before the digits
+        hyphen = StrIndex(field.name, Value("-"))
+        return Concat(Left(field.name, hyphen), Value(str(copy)), Substr(field.name, hyphen + 1), output_field=field)
     if identified_model in id_spans and field.name != "parent":
         return F(field.attname) + copy * id_spans[identified_model]
     return F(field.attname)
