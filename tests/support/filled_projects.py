@@ -6,6 +6,7 @@ import shapely
 from django.apps import apps
 from django.db import connection
 
+from annotations.approval.decisions import decide
 from annotations.blind.lifecycle import assign_slides, close_assignment, draft_assignment, open_assignment
 from annotations.blind.models import Layer
 from annotations.import_export.importer import start_annotation_import
@@ -61,13 +62,17 @@ def small(project, cast):
 
 
 @pytest.fixture
-def busy(telling_ids, small, cast, tmp_path):
+def busy(telling_ids, small, cast, trainee, tmp_path):
     """A project with a row in every table, and something in every place where JSON holds ids."""
     project, tinea = small, class_id(small, "tinea")
     slide = annotated_slide(project, cast.annotator, "disputed", "train")
     shape = draw(slide, cast.annotator, "tinea", (10, 10, 40, 40)).shape
     label_shape(shape=shape, shape_class=project.classes.get(name="serum"), by=cast.admin)
     label_slide(slide=slide, answer="positive", by=cast.annotator, request_id=uuid.uuid4())
+    handed_in = [{"id": draw(slide, trainee, "serum", (300, 10, 340, 40)).shape_id, "version": 1}]
+    label_slide(slide=slide, answer="negative", by=trainee)
+    his_label = [{"id": slide.labels.get(author=trainee).pk}]
+    decide(project=project, decision="return", remark="Why?", shapes=handed_in, labels=his_label, by=cast.admin)
     feature = {
         "type": "Feature",
         "geometry": to_geojson(shapely.box(200, 200, 220, 220)),

@@ -16,7 +16,7 @@ from coverslip.jobs.waiting import wait_for
 from coverslip.projects.models import Invitation
 from coverslip.slides.details import update_slide_from_row
 from coverslip.slides.manifest import ManifestRow
-from coverslip_ops.archive.contents import CARRIED, FOLDERS, carried_columns, project_rows, table_model
+from coverslip_ops.archive.contents import CARRIED, FOLDERS, carried_columns, project_rows, table_file, table_model
 from coverslip_ops.archive.exporter import start_project_export
 from coverslip_ops.archive.folders import archived_files
 from coverslip_ops.ingest.slide_import import start_slide_import
@@ -209,9 +209,10 @@ def test_no_admin_gets_at_hidden_votes_or_blind_outlines_through_an_archive(proj
 
 def test_an_archive_of_the_first_format_still_opens(home):
     """If a change to the models breaks this, raise the format and convert the older rows. The file stays."""
-    copy = import_archive(Path(__file__).with_name("format-1.zip"))
-    empty = [table for table in CARRIED if not project_rows(table, copy).exists()]
-    assert empty == ["slides.casedetail", "slides.slidematch", "annotations.repeatedshape", "annotations.feedback"]
+    archive = Path(__file__).with_name("format-1.zip")
+    copy = import_archive(archive)
+    filled = {table_file(table) for table in CARRIED if project_rows(table, copy).exists()}
+    assert filled == {name for name, rows in members_of(archive).items() if name.startswith("tables/") and rows}
     assert Revision.objects.live().filter(slide__project=copy).count() == 9
     assert not project_rows("training.prediction", copy).filter(call="negative").exists(), (
         "until they are checked again"
