@@ -36,7 +36,7 @@ def expect_colour(viewer, point, colour):
 
 
 def address_of(page):
-    return {name: float(value) for name, value in re.findall(r"(\w+)=([-.\d]+)", page.url)}
+    return {name: float(value) for name, value in re.findall(r"(\w+)=([-.\d]+)", page.evaluate("location.hash"))}
 
 
 def corners_on_screen(viewer, area):

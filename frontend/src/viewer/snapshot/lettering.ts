@@ -1,4 +1,5 @@
 /** A snapshot's scale bar and legend. Lengths are in the figure's units of half a point. */
+import { getCenter } from "ol/extent";
 import { element } from "../../shared/dom";
 import { SlideCanvas } from "../../shared/drawing/slideCanvas";
 import type { Box, XY } from "../../shared/geometry";
@@ -74,11 +75,12 @@ function inRows(widths: number[], room: number): XY[] {
   return places;
 }
 
-function paintSample(samples: SlideCanvas, { appearance, form }: Key, box: Box): void {
-  const middle = [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
-  if (form === "point") samples.dot([...middle, ...middle] as Box, appearance);
-  else if (form === "dot") samples.dot(box, appearance);
-  else samples.draw(areaOfBox(box), box, form === "area" ? { ...appearance, width: 0.5 } : appearance);
+function paintSample(samples: SlideCanvas, { looks, form }: Key, box: Box): void {
+  const middle = getCenter(box);
+  for (const appearance of looks) {
+    if (form === "outline") samples.draw(areaOfBox(box), box, appearance);
+    else samples.dot(form === "point" ? ([...middle, ...middle] as Box) : box, appearance);
+  }
 }
 
 function fontOf(unit: number): string {

@@ -74,8 +74,8 @@ async function paintOverlay(
     .filter(({ id }) => shownIds.includes(id))
     .map(({ name, colour }) => ({
       text: `${name} (model's overlay)`,
-      appearance: { colour, width: 0, fill: opacity },
-      form: "area",
+      looks: [{ colour, width: 0.5, fill: opacity }],
+      form: "outline",
     }));
 }
 
@@ -99,11 +99,11 @@ async function paintFindings(sheet: Sheet, set: FindingSet, marks: Mark[], entri
   const keys: Key[] = [];
   for (const { id, name, colour } of entries) {
     const hasClassColour = colour !== MODEL_COLOUR;
-    const appearance = { colour, width: WIDTH, diamond: hasClassColour, dash: hasClassColour ? DASH : undefined };
+    const looks = [{ colour, width: WIDTH, diamond: hasClassColour, dash: hasClassColour ? DASH : undefined }];
     const draw = (mark: Mark) =>
-      sheet.draw(hasOutlines ? set.outlineOf(mark)?.geometry : undefined, mark.box, appearance);
+      sheet.draw(hasOutlines ? set.outlineOf(mark)?.geometry : undefined, mark.box, looks);
     const forms = new Set(marks.filter(({ classId }) => classId === id).map(draw));
-    keys.push(...keyFor(`${name} (model)`, appearance, forms));
+    keys.push(...keyFor(`${name} (model)`, looks, forms));
   }
   return keys;
 }

@@ -9,8 +9,9 @@ import type { Figure } from "./figure";
 /** A line of the legend. `form` is how its things are drawn. */
 export interface Key {
   text: string;
-  appearance: Appearance;
-  form: "outline" | "point" | "dot" | "area";
+  /** Its lines, the lowest first. */
+  looks: Appearance[];
+  form: "outline" | "point" | "dot";
 }
 
 /** Something that she can choose to show on the slide. */
@@ -50,15 +51,15 @@ export class Sheet {
   }
 
   /** Draws it if it shows in the picture, and then says in which form. Without a geometry, it is a dot. */
-  draw(geometry: Geometry | undefined, box: Box, appearance: Appearance): Key["form"] | undefined {
+  draw(geometry: Geometry | undefined, box: Box, looks: Appearance[]): Key["form"] | undefined {
     const { figure, lines } = this;
     if (geometry && !lines.isTiny(box)) {
-      if (!figure.shows(geometry, Boolean(appearance.fill))) return undefined;
-      lines.draw(geometry, box, appearance);
+      if (!figure.shows(geometry, looks.some(({ fill }) => fill))) return undefined;
+      for (const appearance of looks) lines.draw(geometry, box, appearance);
       return "outline";
     }
     if (!figure.showsMiddleOf(box)) return undefined;
-    lines.dot(box, appearance);
+    for (const appearance of looks) lines.dot(box, appearance);
     return box[0] === box[2] && box[1] === box[3] ? "point" : "dot";
   }
 
@@ -74,7 +75,7 @@ export class Sheet {
 }
 
 /** One key for things that were drawn in these forms, or none if nothing was drawn. */
-export function keyFor(text: string, appearance: Appearance, forms: Set<Key["form"] | undefined>): Key[] {
+export function keyFor(text: string, looks: Appearance[], forms: Set<Key["form"] | undefined>): Key[] {
   const form = (["outline", "point", "dot"] as const).find((drawn) => forms.has(drawn));
-  return form ? [{ text, appearance, form }] : [];
+  return form ? [{ text, looks, form }] : [];
 }

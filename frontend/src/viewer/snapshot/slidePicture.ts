@@ -28,8 +28,8 @@ export async function paintSlide(sheet: Sheet, { tiles, focus, colours }: SlideM
 export function channelChoices(channels: ShownChannel[]): Choice[] {
   const keyOf = ({ name, colour }: ShownChannel): Key => ({
     text: name,
-    appearance: { colour, width: 0, fill: 1 },
-    form: "area",
+    looks: [{ colour, width: 0.5, fill: 1 }],
+    form: "outline",
   });
   const isShown = !channels.every(({ name }) => /^(red|green|blue|grey)$/i.test(name));
   return channels.length ? [{ label: "Channels in the legend", isShown, paint: () => channels.map(keyOf) }] : [];
