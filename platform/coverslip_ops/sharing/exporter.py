@@ -37,7 +37,7 @@ from coverslip_ops.sharing.tables import SharedTables
 
 DOWNLOAD = "slides-under-pseudonyms.zip"
 PRIORITY = -1  # it can take hours, so imports and other exports go first
-PIXELS_WARNING = "Writing that was scanned together with the tissue is still in the pixels. Look before you send it."
+PIXELS_WARNING = "Any writing that was scanned with the tissue is still in the pixels. Look before you send it."
 
 
 def start_pseudonymous_export(

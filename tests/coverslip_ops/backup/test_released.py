@@ -59,6 +59,17 @@ def assert_holds(now, then, where):
         assert now == (pytest.approx(then) if isinstance(then, float) else then), where
 
 
+def test_its_projects_keep_showing_names_and_get_pseudonyms(release):
+    site, _, _ = release
+    with closing(sqlite3.connect(site.folder / "home/coverslip.sqlite3")) as database:
+        assert database.execute("SELECT DISTINCT shows_names FROM projects_project").fetchall() == [(1,)]
+        slides = database.execute(
+            "SELECT s.project_id, s.pseudonym, c.pseudonym FROM slides_slide s JOIN projects_case c ON c.id = s.case_id"
+        ).fetchall()
+    assert len(set(slides)) == len(slides) > 0
+    assert all(case and re.fullmatch(f"{case}-[A-Z]", slide) for _, slide, case in slides)
+
+
 def calls_are_checked_again(site):
     with closing(sqlite3.connect(site.folder / "home/coverslip.sqlite3")) as database:
         waiting = """SELECT 1 FROM training_modelversion WHERE promoted AND NOT has_call_rule
