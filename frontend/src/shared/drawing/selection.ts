@@ -16,6 +16,8 @@ export const MOST_CHANGED_TOGETHER = 5000;
 const APPROVAL_WORDS = { approved: "", waiting: " It waits for approval.", returned: " It has been returned." };
 
 export class Selection {
+  /** Whether a card asks about the shape. A class is then meant for it, even after she has corrected its outline. */
+  isInQuestion: (shape: Shape) => boolean = () => false;
   private ids = new Set<string>();
   /** Those of `ids` that exist and are shown. One that is deleted is selected again if undo brings it back. */
   private present: Shape[] = [];
@@ -108,7 +110,8 @@ export class Selection {
   /** The class is for the next shapes, and for the selected ones if she has clicked them and can see one. */
   pickClass(picked: ShapeClass, isInView: (shape: Shape) => boolean): void {
     this.classes.activate(picked);
-    if (this.chosen && this.present.some(isInView)) this.reclassify(picked.id);
+    const isMeant = this.chosen || this.present.some(this.isInQuestion);
+    if (isMeant && this.present.some(isInView)) this.reclassify(picked.id);
   }
 
   /** Where people have labelled a shape, the class is her label, and their majority decides. */

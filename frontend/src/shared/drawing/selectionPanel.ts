@@ -119,7 +119,7 @@ export class SelectionPanel {
     this.planeChoice.hidden = true;
     this.setLocked(shapes.every(({ id }) => this.shapes.whyLocked(id)));
     this.classChoice.hidden = !shapes.some(takesClass);
-    this.showClass(null, "Change to …");
+    this.showClass(null, "Class …");
   }
 
   private setLocked(isLocked: boolean): void {

@@ -106,9 +106,10 @@ export class ShapeLayer {
 
   private showSeveral(): void {
     const { all } = this.selection;
-    if (all === this.paintedSelection) return;
+    const before = this.paintedSelection;
+    if (all === before || (all.length === before.length && all.every(({ id }, at) => id === before[at]?.id))) return;
     if (all.length > 1) this.several.repaint();
-    else if (this.paintedSelection.length > 1) this.several.clear();
+    else if (before.length > 1) this.several.clear();
     this.paintedSelection = all;
     this.several.setVisible(all.length > 1);
   }
@@ -156,9 +157,12 @@ export class ShapeLayer {
 
   private redraw(ids: string[]): void {
     const added: IndexedShape[] = [];
+    // After a change of many shapes, the server's answers must not have everything painted again for each.
+    let looksDifferent = false;
     for (const id of new Set(ids)) {
       const shape = this.shapes.all.get(id);
       const before = this.entries.get(id);
+      looksDifferent ||= paintingOf(before?.shape) !== paintingOf(shape);
       if (before) this.index.remove(before);
       this.entries.delete(id);
       if (shape && !shape.deleted) added.push({ shape, box: boxOf(shape.geometry) });
@@ -169,7 +173,9 @@ export class ShapeLayer {
       added.map(({ box }) => box),
       added,
     );
+    if (!looksDifferent) return;
     this.painted.repaint();
+    this.several.repaint();
   }
 
   private redrawMeasurement(id: string, shape: Shape | undefined): void {
@@ -215,6 +221,12 @@ export class ShapeLayer {
       for (const appearance of looks) yield canvas.draw(shape.geometry, box, appearance);
     }
   }
+}
+
+/** All that decides how a shape is painted, and whether it is hidden. */
+function paintingOf(shape: Shape | undefined): string {
+  if (!shape || shape.deleted) return "";
+  return JSON.stringify([looksKey(shape, true), shape.plane, shape.author_id, shape.geometry]);
 }
 
 /** A point's plane, and the sign of a trainee's shape. */

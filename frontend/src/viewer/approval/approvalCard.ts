@@ -51,6 +51,7 @@ export class ApprovalCard {
     this.walk.onArrive = () => this.bringIntoView();
     this.walk.onTurn = () => this.dropRemark();
     feedback.onChange = () => this.render();
+    selection.isInQuestion = (shape) => !this.card.hidden && this.walk.current.includes(shape);
     selection.onChange(() => {
       if (selection.all !== this.selected) this.walk.turnTo(selection.all);
       this.selected = selection.all;
@@ -77,6 +78,7 @@ export class ApprovalCard {
       "Shift+N": () => toast("U goes back to what you skipped or decided last."),
       ...(walk.hasJustDecided && { "Ctrl+Z": undo }),
       ...(this.isAboutSelection && { Delete: remove }),
+      ...(this.isAboutSelection && this.drawing.toolbox.name === "move" && { Backspace: remove }),
       ...(walk.isAtEnd && { Enter: () => byId("approval-next-slide").click() }),
     };
   }

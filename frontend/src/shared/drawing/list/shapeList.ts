@@ -38,8 +38,10 @@ export class ShapeList {
     selection.onChange(() => this.panel.open && this.rows.followSelection());
     this.panel.open = sessionStorage.getItem(OPEN_KEY) === "true";
     this.panel.ontoggle = () => {
+      const isOpenedNow = this.panel.open && sessionStorage.getItem(OPEN_KEY) !== "true";
       sessionStorage.setItem(OPEN_KEY, String(this.panel.open));
       this.show();
+      if (isOpenedNow) this.panel.scrollIntoView({ block: "center" });
     };
     this.order.onchange = () => {
       this.order.blur();
