@@ -61,7 +61,8 @@ export class Selection {
     const { shape } = this;
     if (!shape) return "";
     const by = shape.author ? ` by ${shape.author}` : "";
-    const changed = shape.editor !== shape.author ? `; changed by ${shape.editor ?? "an import"}` : "";
+    const isChanged = shape.editor !== shape.author && shape.approval !== "returned";
+    const changed = isChanged ? `; changed by ${shape.editor ?? "an import"}` : "";
     const outlined = shape.outlined_in_bulk ? " A model has drawn its outline." : "";
     const origin = `${capitalised(originOf(shape))}${by}${changed}.${outlined}${APPROVAL_WORDS[shape.approval]}`;
     if (this.shapes.isWaiting(shape.id)) return `${origin} Waiting to be saved.`;

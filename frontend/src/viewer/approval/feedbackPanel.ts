@@ -21,7 +21,7 @@ import { bracketsAround } from "./brackets";
 import { changesIn, headlineOf } from "./feedbackWording";
 
 const HANDED_IN: Appearance = { colour: "#ff7a00", width: 2, dash: [6, 8], hollow: true };
-const CORRECTED: Appearance = { colour: "#ffffff", width: 3 };
+const CORRECTED: Appearance = { colour: "#ffffff", width: 3, fill: 0.35 };
 
 export class FeedbackPanel {
   /** Called when the entries have been fetched. */
