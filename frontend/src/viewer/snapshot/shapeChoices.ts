@@ -12,7 +12,7 @@ import { type Choice, type Key, keyFor, type Sheet } from "./sheet";
 const MEASUREMENT: Appearance = { colour: MEASUREMENT_COLOUR, width: 2 };
 const REMARKS = { approved: "", waiting: " (not yet approved)", returned: " (returned)" };
 
-export function shapeChoices({ shapeLayer, slideMap, classes, hiding }: Drawing): Choice[] {
+export function shapeChoices({ shapeLayer, slideMap, classes }: Drawing): Choice[] {
   const { hiding } = shapeLayer.selection;
   const isShown = shapeLayer.layer.getVisible();
   const isInView = ({ shape }: IndexedShape) =>
