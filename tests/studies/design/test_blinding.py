@@ -145,7 +145,7 @@ def test_a_reader_finds_no_marker_on_any_route(who, planted, cast, signed_in):
             pictures.add(url)
     assert leaks == []
     own = {url for url in pictures if url.startswith("/api/readings/")}
-    assert len(own) == 9, "three pictures in each study, and three tiles in the one with a viewer"
+    assert len(own) == 2 * 9, "three pictures in each study and three tiles in one, as a case and as its first slide"
     overlay = planted.harmless.predictions.get().pk
     allowed = (f"/api/slides/{planted.harmless.pk}/", f"/api/predictions/{overlay}/") if who == "annotator" else ()
     assert [url for url in pictures - own if not url.startswith(allowed)] == []
@@ -205,5 +205,5 @@ def test_no_id_that_a_reader_meets_is_the_same_in_another_study(project, cast, s
     first, second = client.get("/api/readings/").json()["results"]
     assert first["id"] != second["id"]
     shown = client.get(f"/api/readings/{first['id']}/cases/0/").json()
-    assert set(shown) == {"layout", "planes", "caveat", "view", "frame", "example", "model"}
+    assert set(shown) == {"layout", "stains", "planes", "caveat", "view", "frame", "example", "model"}
     assert not {"id", "name", "sha256"} & set(shown["layout"])

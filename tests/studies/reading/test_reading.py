@@ -142,6 +142,7 @@ def test_a_locked_view_is_one_picture_around_the_object(project, cast):
     shown = client.get(url).json()
     assert shown == {
         "layout": None,
+        "stains": [],
         "planes": 1,
         "caveat": "",
         "view": [80, 0, 320, 300],
