@@ -34,8 +34,8 @@ class ShareSerializer(serializers.Serializer):
 class SharesField(serializers.JSONField):
     """Slide ids by person. A form sends them as JSON in one field."""
 
-    def to_internal_value(self, data: Any) -> dict[int | None, list[int]]:
-        shares = defaultdict(list)
+    def to_internal_value(self, data: Any) -> Any:
+        shares = defaultdict[int | None, list[int]](list)
         for share in ShareSerializer(many=True).run_validation(super().to_internal_value(data)):
             shares[share["person"]] += share["slides"]
         return shares

@@ -72,7 +72,7 @@ def total_progress(project: Project, user: User) -> SlideCounts:
 
 def lab_progress(project: Project, user: User) -> list[LabProgress]:
     rows = _slides(project, user).values("case__lab").annotate(**COUNTS).order_by("case__lab")
-    return [LabProgress(row["slides"], row["given"], row["finished"], row["case__lab"]) for row in rows]
+    return [LabProgress(*row) for row in rows.values_list(*COUNTS, "case__lab")]
 
 
 def team_and_owners(project: Project) -> QuerySet[User]:

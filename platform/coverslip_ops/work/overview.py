@@ -58,7 +58,7 @@ def viewer_work(user: User, slide: Slide, step: str) -> dict[str, Any]:
     task = Task.objects.filter(slide=slide).select_related("owner").first()
     is_own = task is not None and task.owner == user
     current = parse_step(step)
-    context = {
+    context: dict[str, Any] = {
         "task": task,
         "is_own": is_own,
         "is_led": bool(current),
