@@ -10,6 +10,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
 from annotations.notes.threads import threads_of_case
+from annotations.teamwork.tasks import has_team
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.projects.access import fetch
@@ -44,6 +45,7 @@ def case_page(request: HttpRequest, pk: int) -> HttpResponse:
         cells=cells_of(user, case),
         figures=figures,
         sees_identities=may_see_identities(user, case.project),
+        has_team=has_team(case.project),
         busy=is_busy(case.project),
     )
 

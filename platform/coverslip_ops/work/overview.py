@@ -64,7 +64,9 @@ def viewer_work(user: User, slide: Slide, step: str) -> dict[str, Any]:
         "is_led": bool(current),
         "step": step if current else f"slide-{slide.pk}",
     }
-    if current and current[0] == StepKind.SLIDE:
+    kind = current[0] if current else None
+    context["is_approving"] = kind == StepKind.APPROVAL
+    if kind == StepKind.SLIDE:
         tasks = own_tasks(user).filter(slide__project=slide.project_id)
         earlier = Q(slide__case__lt=slide.case_id) | Q(slide__case=slide.case_id, slide__lt=slide.pk)
         context["previous"] = tasks.filter(earlier).values_list("slide", flat=True).last()

@@ -64,6 +64,9 @@ def test_taking_back_leaves_finished_slides(project, cast, lead, signed_in):
 
 def test_cases_are_given_whole(project, cast, trainee, lead):
     slides = bare_slides(project, 6, per_case=2)
+    link = f"/projects/{project.pk}/give-slides/?cases={slides[0].case_id}"
+    assert link in lead.get(f"/cases/{slides[0].case_id}/").text
+    assert "chosen <b>2 slides" in lead.get(link).text
     carry_out(lead, project, plan(lead, project, cases=[slides[0].case_id], people=[trainee.pk]))
     carry_out(lead, project, plan(lead, project, slides=[slides[3].pk], whole_cases=True, people=[cast.admin.pk]))
     carry_out(lead, project, plan(lead, project, slides=[slides[4].pk], people=[cast.admin.pk]))
