@@ -215,7 +215,17 @@ def test_the_preview_follows_strokes_and_is_accepted_as_one_step(viewer, put):
     viewer.press("Control+z")
     assert viewer.saved_bounds() == before
 
-    viewer.press("Shift+P")
+    viewer.open(120, 270, 0.4, turn=45, flip=True)  # the screen's upper edge crosses the last rod
+    page.reload()
+    wait_for_draft(viewer)
+    eventually(lambda: viewer.press("Shift+T") or "Accepted" in page.locator("#toast").inner_text(), 20)
+    accepted = shapely.union_all([shape["geometry"] for shape in viewer.saved_shapes() if shape["origin"] == "preview"])
+    highest = min(viewer.on_screen(vertex)[1] for vertex in shapely.get_coordinates(accepted))
+    assert highest == pytest.approx(viewer.box["y"], abs=1)
+    viewer.press("Control+z")
+    assert viewer.saved_bounds() == before
+
+    viewer.open(WIDTH / 2, HEIGHT / 2).press("Shift+P")
     eventually(lambda: share_painted(viewer, middle(3), is_hatching) == 0)
     page.reload()
     viewer.expect_state("Saved")

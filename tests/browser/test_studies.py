@@ -143,7 +143,13 @@ def test_three_readers_take_a_study_from_its_draft_to_its_report(page, new_page,
     first.wait_for("Case 2 of 4")
     first.page.keyboard.press("Backspace")
     expect(first.page.get_by_role("button", name="Not classifiable")).to_have_attribute("aria-pressed", "true")
+    first.page.keyboard.press(">")
+    first.page.get_by_role("button", name="View", exact=True).click()
+    first.page.get_by_label("Contrast").fill("20")
+    expect(first.page.locator(".view-state button:visible")).to_contain_text(["Colours changed", "Turned 90°"])
     first.answer(1, 2, 3, 4)
+    expect(first.page.locator(".view-state button:visible")).to_contain_text(["Colours changed"])
+    expect(first.page.locator("#slide-turned")).to_be_hidden()
     first.hand_in()
 
     # One loses her connection: the next case is there already, and her votes outlast the tab.

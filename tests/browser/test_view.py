@@ -169,6 +169,7 @@ def test_colours_change_the_picture_alone_and_say_so_until_one_click_resets_them
     expect_colour(viewer, (1400, 1560), 0.6 * dimmed + 0.4 * np.array(class_colour(page)))
     page.get_by_label("Gamma").fill("0.2")  # all is nearly black, but the wand reads the true colours
     viewer.press("w")
+    expect(page.locator("#classes")).to_be_visible()
     viewer.click((1630, 1490))
     assert viewer.saved_bounds()[1:] == [pytest.approx(OBJECT, abs=2)]
 

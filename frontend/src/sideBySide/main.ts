@@ -41,9 +41,7 @@ function update(): void {
     pane.showMarks(picked || shapesBox.checked ? spots.filter((spot) => spot !== undefined) : []);
     pane.showShapes(shapesBox.checked);
   });
-  byId("match-state").textContent = picked
-    ? whilePicking(picked.size)
-    : describeMatch(match, pixelSizes, linked);
+  byId("match-state").textContent = picked ? whilePicking(picked.size) : describeMatch(match, pixelSizes, linked);
   byId("match-text").textContent = MATCH_BUTTON[count] ?? "";
   byId("match").classList.toggle("primary", !count);
   byId("match").hidden = picked !== null;

@@ -211,6 +211,7 @@ export class Drawing {
     showClassList(classes, (picked) => this.pickClass(picked));
     classes.onEdited(() => shapeLayer.layer.changed());
     toolbox.onUse = () => {
+      this.viewPanel.giveWay();
       page.dismiss?.();
       selection.release();
       if (toolbox.name !== "ruler" || toolbox.keepsDistances) this.showShapes();

@@ -19,7 +19,7 @@ export function recolourable(layer: TileLayer, tiles: TileSource): Recolourer {
 
   function update({ context, frameState }: RenderEvent): void {
     const original = context?.canvas as HTMLCanvasElement;
-    original.style.visibility = tables ? "hidden" : "";
+    original.style.opacity = tables ? "0" : "";
     if (!tables || !frameState) {
       copy.remove();
       return;

@@ -1,4 +1,4 @@
-/** The View panel's rotation and colours, and the buttons beside the magnification that say when they are changed. */
+/** The View panel's rotation and colours, and the buttons on the slide that say when they are changed. */
 import { byId } from "../dom";
 import type { Bindings } from "../keys";
 import { type Colours, changesOf, TRUE_COLOURS } from "../slide/colours";
@@ -38,8 +38,13 @@ export class ViewPanel {
     this.whiteBalance.onclick = () => this.toggleWhiteBalance();
     byId("colours-changed").onclick = () => this.recolour(TRUE_COLOURS);
     addEventListener("keydown", ({ key }) => {
-      if (key === "Escape") this.picker.stop();
+      if (key !== "Escape") return;
+      if (this.picker.isPicking) this.picker.stop();
+      else this.giveWay();
     });
+    // A key may unfold a part of the side panel, which this one hides.
+    const unfolded = ({ target }: Event) => (target as Element).matches("details[open]:not(#channels)");
+    this.panel.parentElement?.addEventListener("toggle", (event) => unfolded(event) && this.giveWay(), true);
   }
 
   /** Gives it the slide that is in front. */
@@ -49,6 +54,11 @@ export class ViewPanel {
     slideMap.onOrient(() => this.show());
     slideMap.showColours(this.memory.recall(slideId));
     this.picker.stop();
+  }
+
+  /** Lets the side panel come back. */
+  giveWay(): void {
+    if (!this.panel.hidden && !document.querySelector("dialog[open]")) this.open(false);
   }
 
   private open(isOpen: boolean): void {

@@ -100,8 +100,7 @@ async function paintFindings(sheet: Sheet, set: FindingSet, marks: Mark[], entri
   for (const { id, name, colour } of entries) {
     const hasClassColour = colour !== MODEL_COLOUR;
     const looks = [{ colour, width: WIDTH, diamond: hasClassColour, dash: hasClassColour ? DASH : undefined }];
-    const draw = (mark: Mark) =>
-      sheet.draw(hasOutlines ? set.outlineOf(mark)?.geometry : undefined, mark.box, looks);
+    const draw = (mark: Mark) => sheet.draw(hasOutlines ? set.outlineOf(mark)?.geometry : undefined, mark.box, looks);
     const forms = new Set(marks.filter(({ classId }) => classId === id).map(draw));
     keys.push(...keyFor(`${name} (model)`, looks, forms));
   }

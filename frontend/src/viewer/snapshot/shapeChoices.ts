@@ -31,7 +31,12 @@ export function shapeChoices({ shapeLayer, slideMap, classes }: Drawing): Choice
   return choices;
 }
 
-function paintClass(sheet: Sheet, shapes: IndexedShape[], name: string, looksFor: (shape: Shape) => Appearance[]): Key[] {
+function paintClass(
+  sheet: Sheet,
+  shapes: IndexedShape[],
+  name: string,
+  looksFor: (shape: Shape) => Appearance[],
+): Key[] {
   const keys: Key[] = [];
   for (const [approval, remark] of Object.entries(REMARKS)) {
     const alike = shapes.filter(({ shape }) => shape.approval === approval);

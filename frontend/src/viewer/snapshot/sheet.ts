@@ -54,7 +54,13 @@ export class Sheet {
   draw(geometry: Geometry | undefined, box: Box, looks: Appearance[]): Key["form"] | undefined {
     const { figure, lines } = this;
     if (geometry && !lines.isTiny(box)) {
-      if (!figure.shows(geometry, looks.some(({ fill }) => fill))) return undefined;
+      if (
+        !figure.shows(
+          geometry,
+          looks.some(({ fill }) => fill),
+        )
+      )
+        return undefined;
       for (const appearance of looks) lines.draw(geometry, box, appearance);
       return "outline";
     }

@@ -18,7 +18,7 @@ import { POWERS, type Power, Trace } from "./trace";
 const DWELL_MS = 700;
 /** Darker is closer, which needs no colour vision. Green stands out on H&E and PAS. */
 const COLOURS: Record<Power, string> = { 4: "#e6e84a", 10: "#7ad151", 20: "#1f9e6e", 40: "#0b4f4a" };
-const ON_OVERVIEW = 0.7;
+const ON_OVERVIEW = 0.55;
 const ON_SLIDE = 0.25;
 
 export class TracePanel {
