@@ -48,8 +48,7 @@ def test_results_wait_for_the_label_of_a_test_slide_and_count_as_seen(small, cas
     report = client.get(addresses[1])
     assert (report.context["label"], report.context["called"].call) == ("positive", "positive")
     figures = {column.key: values for column, values in report.context["figures"].lines}
-    whole, first, second = (float(value.replace(",", "")) for value in figures["area_px2_tinea"])
-    assert whole == first + second == pytest.approx(10_000, rel=0.1)
+    assert figures["count_tinea"] == ["2", "1", "1"]
     assert "those of version 1 of" in text_of(report)
 
 

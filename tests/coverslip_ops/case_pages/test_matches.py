@@ -2,7 +2,9 @@ import pytest
 
 from coverslip.projects.lifecycle import create_project
 from coverslip.slides.models import SlideMatch
-from tests.support.helpers import add_slide, picture
+from coverslip_ops.case_pages.matches import stored_match
+from tests.support.archives import archive_of, import_archive
+from tests.support.helpers import add_slide, picture, work
 
 MATCH = {"points": [[[1, 2], [3, 4]], [[30, 20], [50, 60]]], "mirrored": False, "degrees": 90}
 
@@ -54,8 +56,11 @@ def test_the_choice_begins_with_the_case_and_a_search_finds_the_rest(project, pa
     assert (offered(pair[0]), offered(pair[0], "?q=far"), offered(far)) == ([pair[1]], [far], list(pair))
 
 
-def test_a_match_goes_with_either_slide(pair, cast, signed_in):
+def test_a_match_survives_an_archive_and_goes_with_an_erasure(project, pair, cast, signed_in, tmp_path):
     client = signed_in(cast.admin)
     put(client, *pair, MATCH)
-    assert client.delete(f"/api/slides/{pair[1].pk}/").status_code == 204
-    assert not SlideMatch.objects.exists()
+    copy = import_archive(archive_of(project, tmp_path / "project.zip"))
+    assert client.post(f"/api/slides/{pair[1].pk}/erasure/", {"name": pair[1].name}).status_code < 300
+    work()
+    assert SlideMatch.objects.get().first.project == copy
+    assert stored_match(*copy.slides.all()) == MATCH
