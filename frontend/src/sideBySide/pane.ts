@@ -1,7 +1,9 @@
 /** One half of the page: a slide with its shapes, the matched points on it, and a cross-hair. */
 import Overlay from "ol/Overlay";
-import type { Shape, ShapeClass } from "../shared/apiTypes";
+import type { Shape } from "../shared/apiTypes";
 import { element } from "../shared/dom";
+import type { Classes } from "../shared/drawing/classes";
+import { looksOf } from "../shared/drawing/shapeLooks";
 import { isMeasurement } from "../shared/drawing/sizes";
 import type { SlideLayout, XY } from "../shared/geometry";
 import { addressOf } from "../shared/slide/address";
@@ -9,7 +11,7 @@ import { FetchedLayer } from "../shared/slide/fetchedLayer";
 import { flip } from "../shared/slide/frame";
 import { turnedBy } from "../shared/slide/orientation";
 import { SlideMap } from "../shared/slide/slideMap";
-import { type Appearance, MEASUREMENT_COLOUR, REJECTED_COLOUR, REVIEWED_COLOUR } from "../shared/slide/styles";
+import { type Appearance, MEASUREMENT_COLOUR } from "../shared/slide/styles";
 
 export type PaneSlide = SlideLayout & { id: number };
 
@@ -25,7 +27,7 @@ export class Pane {
   constructor(
     readonly root: HTMLElement,
     readonly slide: PaneSlide,
-    private readonly classes: ShapeClass[],
+    private readonly classes: Classes,
   ) {
     const stage = this.part(".half-map");
     this.slideMap = new SlideMap(slide, `/api/slides/${slide.id}/tiles/`, stage);
@@ -51,7 +53,7 @@ export class Pane {
   /** Fetches the shapes, and lists their classes. */
   async loadShapes(): Promise<void> {
     const used = new Set((await this.shapes.load()).map(({ class_id }) => class_id));
-    for (const { name, colour } of this.classes.filter(({ id }) => used.has(id))) {
+    for (const { name, colour } of this.classes.list.filter(({ id }) => used.has(id))) {
       const swatch = element("span", { className: "swatch" });
       swatch.style.background = colour;
       this.part(".half-legend").append(element("span", { className: "row" }, swatch, name));
@@ -92,13 +94,9 @@ export class Pane {
     for (const mark of this.marks) this.slideMap.map.addOverlay(mark);
   }
 
-  private appearanceOf(shape: Shape): Appearance {
-    if (shape.kind === "reviewed") return { colour: REVIEWED_COLOUR, width: WIDTH_PX, dash: [10, 7] };
+  private appearanceOf(shape: Shape): Appearance | Appearance[] {
     if (isMeasurement(shape)) return { colour: MEASUREMENT_COLOUR, width: WIDTH_PX };
-    const colour = this.classes.find(({ id }) => id === shape.class_id)?.colour ?? REJECTED_COLOUR;
-    if (!this.slideMap.focus.shows(shape.plane)) return { colour, width: WIDTH_PX / 2, dash: [1, 7], hollow: true };
-    const isSettled = shape.approval === "approved" && shape.class_id !== null;
-    return isSettled ? { colour, width: WIDTH_PX } : { colour, width: WIDTH_PX, dash: [2, 5], hollow: true };
+    return looksOf(shape, this.classes, { width: WIDTH_PX, inFocus: this.slideMap.focus.shows(shape.plane) });
   }
 }
 

@@ -48,7 +48,7 @@ def test_results_wait_for_the_label_of_a_test_slide_and_count_as_seen(small, cas
     report = client.get(addresses[1])
     assert (report.context["label"], report.context["called"].call) == ("positive", "positive")
     figures = {column.key: values for column, values in report.context["figures"].lines}
-    assert figures["count_tinea"] == ["2", "1", "1"]
+    assert figures["count_tinea"] == ["1", "1", "0"]  # a negative label overrules the findings
     assert "those of version 1 of" in text_of(report)
 
 

@@ -17,9 +17,12 @@ export class FetchedLayer<Item extends { geometry: Geometry }> {
 
   constructor(
     private readonly url: string,
-    appearance: (item: Item) => Appearance,
+    appearance: (item: Item) => Appearance | Appearance[],
   ) {
-    const style = (feature: FeatureLike, scale: number) => styleFor(appearance(feature.get("item")), feature, scale);
+    const style = (feature: FeatureLike, scale: number) => {
+      const lines = [appearance(feature.get("item"))].flat();
+      return lines.flatMap((line) => styleFor(line, feature, scale));
+    };
     this.layer = new VectorImageLayer({ source: this.source, style });
   }
 
