@@ -74,6 +74,8 @@ def test_a_question_on_a_spot_is_stored_once_reaches_the_colleague_and_is_resolv
     asker.press("Escape")
     expect(page.locator("#note-card")).to_be_hidden()
     asker.click((note.x, note.y - 7))
+    page.get_by_label("Write a reply").press("Control+Enter")
+    expect(page.locator(".note-reply").last).to_contain_text("Edit")
     page.get_by_role("button", name="Resolve").click()
     expect(page.locator("#note-card")).to_contain_text("Resolved by admin")
 

@@ -75,6 +75,7 @@ export class Composer {
   private controls(): HTMLElement {
     const { action, mayAsk, cancel } = this.options;
     const row = element("div", { className: "row note-controls" });
+    row.onmousedown = (event) => event.preventDefault(); // or the list of names would close, and move the buttons
     const title = "It is listed among the open questions until somebody resolves it";
     if (mayAsk) row.append(element("label", { className: "choice", title }, this.question, "Question"));
     row.append(element("span", { className: "spacer" }));
@@ -136,6 +137,7 @@ export class Composer {
   private clear(): void {
     this.field.value = "";
     this.isQuestion = null;
+    this.picker.close();
     this.remember();
     this.showProblem("");
   }

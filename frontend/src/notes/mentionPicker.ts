@@ -22,8 +22,8 @@ export class MentionPicker {
     field.ariaAutoComplete = "list";
     field.setAttribute("aria-controls", this.element.id);
     field.addEventListener("input", () => void this.update());
-    field.addEventListener("blur", () => this.show(null));
-    field.addEventListener("click", () => this.show(null));
+    field.addEventListener("blur", () => this.close());
+    field.addEventListener("click", () => this.close());
     this.element.onmousedown = (event) => event.preventDefault(); // the field keeps the focus
   }
 
@@ -35,12 +35,16 @@ export class MentionPicker {
     if (key === "ArrowDown") this.show(offer, (this.chosen + 1) % count);
     else if (key === "ArrowUp") this.show(offer, (this.chosen + count - 1) % count);
     else if (key === "Enter" || key === "Tab") this.insert(offer, this.chosen);
-    else if (key === "Escape") this.show(null);
+    else if (key === "Escape") this.close();
     else {
-      if (/^(Arrow|Home|End)/.test(key)) this.show(null); // the caret leaves the name
+      if (/^(Arrow|Home|End)/.test(key)) this.close(); // the caret leaves the name
       return false;
     }
     return true;
+  }
+
+  close(): void {
+    this.show(null);
   }
 
   private async update(): Promise<void> {
@@ -52,7 +56,7 @@ export class MentionPicker {
 
   private insert({ start, names }: Offer, index: number): void {
     this.field.setRangeText(`@${names[index]} `, start, this.field.selectionStart, "end");
-    this.show(null);
+    this.close();
     this.field.dispatchEvent(new Event("input"));
   }
 
