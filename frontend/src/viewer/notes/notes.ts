@@ -19,7 +19,7 @@ const NEW = "new";
 export class Notes {
   readonly keys = { "Shift+M": () => this.begin() };
   private readonly card = byId("note-card");
-  private readonly discussion = new Discussion(byId("notes"));
+  private readonly discussion = new Discussion(byId("slide-notes"));
   private readonly threads: Threads = this.discussion.threads;
   private readonly list = new NoteList((id) => this.goTo(id));
   private readonly pins: Pins;
