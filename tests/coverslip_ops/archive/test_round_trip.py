@@ -42,6 +42,7 @@ def without_ids(project):
     rows["projects.project"][0]["name"] = ""
     first_revisions = {row["shape"]: place for place, row in reversed(list(enumerate(rows["annotations.revision"])))}
     rows["annotations.shape"].sort(key=lambda row: first_revisions[row["id"]])
+    rows["annotations.note"].sort(key=lambda row: row["created_at"])
     rows["studies.reading"].sort(key=lambda row: (row["reader"], row["arm"]))
     places = {str(row["id"]): f"<{table} {place}>" for table in CARRIED for place, row in enumerate(rows[table])}
     places |= {str(user.pk): f"<{user}>" for user in User.objects.all()}
