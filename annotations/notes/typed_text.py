@@ -82,7 +82,7 @@ def _name_matcher(text: str, project: Project, author: User) -> NameMatcher:
     """
     slides = visible(author, Slide).filter(project=project).order_by()
     cases = visible(author, Case).filter(project=project).order_by()
-    references_by_name = {}
+    references_by_name: dict[str, str] = {}
     for pk, name in slides.values_list("pk", shown_name(author)):
         references_by_name |= dict.fromkeys([name, PurePath(name).stem], slide_reference(pk))
     for pk, name in cases.values_list("pk", shown_name(author)):

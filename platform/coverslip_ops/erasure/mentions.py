@@ -85,9 +85,9 @@ def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
     for pk, text in project.file_notes.values_list("pk", "text"):  # another slide's, such as a case that it has left
         if matcher.occurs_in(text):
             project.file_notes.filter(pk=pk).delete()
-    for pk, body in project.notes.values_list("pk", "body"):
+    for note_id, body in project.notes.values_list("pk", "body"):
         if matcher.occurs_in(body):
-            project.notes.filter(pk=pk).update(body=matcher.replace(body))
+            project.notes.filter(pk=note_id).update(body=matcher.replace(body))
     remarks = Vote.objects.filter(item__study__project=project).exclude(remark="")
     for pk, remark in remarks.values_list("pk", "remark"):
         if matcher.occurs_in(remark):
