@@ -20,7 +20,7 @@ from tests.support.rig.services import Postgres, Redis, postgres_program
 from training.methods import registry
 
 BROWSER_ON_THEIR_OWN = ("test_random_walk", "test_second_click")  # they take minutes
-BROWSER_WITH_TORCH = ("test_gallery", "test_loop", "test_screening")
+BROWSER_WITH_TORCH = ("test_gallery", "test_loop", "test_screening", "test_team_study")
 PLUGINS = """[coverslip.methods]
 brightness = tests.plugins:BRIGHTNESS
 darkness = tests.plugins:DARKNESS

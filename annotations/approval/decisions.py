@@ -17,6 +17,7 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
+from coverslip.slides.typed_names import with_references, without_marks
 
 GONE = "It is not in this project any more."
 
@@ -49,6 +50,9 @@ def decide(
     labels: Sequence[Mapping[str, Any]] = (),
 ) -> Decided:
     """A shape has its `id`, the `version` that she saw, and perhaps a `class_id`. A label may have an `answer`."""
+    remark = without_marks(remark)
+    if remark:
+        remark = with_references(remark, project, by)
     if decision == Decision.RETURN and not remark:
         raise CoverslipError("Say in a remark what he should change.")
     slides = visible(by, Slide).filter(project=project)

@@ -8,7 +8,7 @@ from annotations.shapes.models import Revision
 from coverslip.projects.models import Scoped
 from coverslip.slides.models import Slide
 
-MAX_REMARK_LENGTH = 500
+MAX_REMARK_LENGTH = 500  # as typed
 
 
 class Decision(models.TextChoices):
@@ -35,7 +35,7 @@ class Feedback(Scoped):
     trainee = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     outcome = models.CharField(max_length=10, choices=Outcome)
-    remark = models.CharField(max_length=MAX_REMARK_LENGTH, blank=True)
+    remark = models.TextField(blank=True, help_text="It holds references in place of names.")
     shape_before = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
     shape_after = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
     label_before = models.ForeignKey(Label, models.CASCADE, null=True, related_name="+")

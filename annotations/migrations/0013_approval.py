@@ -30,7 +30,7 @@ class Migration(migrations.Migration):
                         max_length=10,
                     ),
                 ),
-                ("remark", models.CharField(blank=True, max_length=500)),
+                ("remark", models.TextField(blank=True, help_text="It holds references in place of names.")),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
             ],
             options={

@@ -72,7 +72,9 @@ def busy(telling_ids, small, cast, trainee, tmp_path):
     handed_in = [{"id": draw(slide, trainee, "serum", (300, 10, 340, 40)).shape_id, "version": 1}]
     label_slide(slide=slide, answer="negative", by=trainee)
     his_label = [{"id": slide.labels.get(author=trainee).pk}]
-    decide(project=project, decision="return", remark="Why?", shapes=handed_in, labels=his_label, by=cast.admin)
+    decide(
+        project=project, decision="return", remark="As in train.png", shapes=handed_in, labels=his_label, by=cast.admin
+    )
     feature = {
         "type": "Feature",
         "geometry": to_geojson(shapely.box(200, 200, 220, 220)),

@@ -176,7 +176,7 @@ EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
     "studies.reading": {"order": {"*": "studies.item"}},
 }
 # The tables whose text may hold references; see `coverslip.references`.
-WITH_REFERENCES = (JOB, NOTE, "training.round", VERSION, "training.crossvalidation")
+WITH_REFERENCES = (JOB, NOTE, "annotations.feedback", "training.round", VERSION, "training.crossvalidation")
 GEOMETRIES = ("geometry", "area", "focus")
 FREE_OF_IDS = {
     PROJECT: ("answers", "windows"),

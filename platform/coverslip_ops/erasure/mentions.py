@@ -6,8 +6,9 @@ Stored sentences need no change, as their references no longer lead to a name.
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
+from annotations.approval.models import Feedback
 from annotations.import_export.models import ImportState, RepeatedShape
 from annotations.shapes.models import Revision
 from coverslip.jobs.models import JobState
@@ -85,13 +86,9 @@ def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
     for pk, text in project.file_notes.values_list("pk", "text"):  # another slide's, such as a case that it has left
         if matcher.occurs_in(text):
             project.file_notes.filter(pk=pk).delete()
-    for note_id, body in project.notes.values_list("pk", "body"):
-        if matcher.occurs_in(body):
-            project.notes.filter(pk=note_id).update(body=matcher.replace(body))
-    remarks = Vote.objects.filter(item__study__project=project).exclude(remark="")
-    for pk, remark in remarks.values_list("pk", "remark"):
-        if matcher.occurs_in(remark):
-            remarks.filter(pk=pk).update(remark=matcher.replace(remark)[:MAX_REMARK_LENGTH])
+    _replace_in_column(project.notes.all(), "body", matcher)
+    _replace_in_column(Feedback.objects.filter(slide__project=project), "remark", matcher)
+    _replace_in_column(Vote.objects.filter(item__study__project=project), "remark", matcher, MAX_REMARK_LENGTH)
     for job in project.jobs.filter(kind=ERASE.name):  # erasures list the studies that they changed
         job.arguments["result"] = map_text(job.arguments["result"], matcher.replace)
         job.result = map_text(job.result, matcher.replace)
@@ -165,3 +162,9 @@ def _is_row_about(item: Any, target: ErasureTarget) -> bool:
 
 def _refers_to(value: Any, target: ErasureTarget) -> bool:
     return isinstance(value, str) and not references_in(value).isdisjoint(target.references)
+
+
+def _replace_in_column(rows: QuerySet[Any], column: str, matcher: NameMatcher, max_length: int | None = None) -> None:
+    for pk, text in rows.exclude(**{column: ""}).values_list("pk", column):
+        if matcher.occurs_in(text):
+            rows.filter(pk=pk).update(**{column: matcher.replace(text)[:max_length]})

@@ -226,3 +226,13 @@ def test_the_page_leads_through_the_slides_that_wait(project, slide, trainee, re
     steps = [reviewer.client.get(f"{page}next/?after={after}").url for after in ("", slide.pk, other.pk)]
     assert steps == [f"/slides/{slide.pk}/?approving=1", f"/slides/{other.pk}/?approving=1", page]
     assert "Waiting for a reviewer: 2" in resident.client.get(page).text
+
+
+def test_a_file_name_in_an_admins_remark_reaches_him_as_its_pseudonym(project, slide, cast, signed_in, resident):
+    project.shows_names = False
+    project.save()
+    other = add_slide(project, "Meier_Anna", picture(100, 100))
+    Person(signed_in(cast.admin), slide).decide("return", resident.draw(), remark="Compare Meier_Anna.png")
+    pseudonym = resident.client.get(f"/api/slides/{other.pk}/").json()["name"]
+    assert "Meier" not in pseudonym
+    assert resident.feedback()[0]["remark"] == f"Compare {pseudonym}"
