@@ -47,7 +47,7 @@ def test_a_lead_relabels_in_bulk_and_reviews_a_trainee(page, project, cast, trai
     page.goto(f"/projects/{project.pk}/gallery/?approval=waiting")
     expect(captions).to_have_text(["Waiting"] * 4)
     wait_for_pictures(page)
-    for key in "y4b":
+    for key in "y4x":
         page.keyboard.press(key)
     page.get_by_label("What should the trainee change?").fill("Too wide")
     page.keyboard.press("Enter")

@@ -13,7 +13,7 @@ export class Reviewing {
   onStored: () => void = () => {};
   readonly bindings: Bindings = {
     Y: () => this.decide(this.takeOpen(), "approve"),
-    B: () => this.askForRemark(),
+    X: () => this.askForRemark(),
     Delete: () => this.decide(this.takeOpen(), "delete"),
   };
 

@@ -1,5 +1,0 @@
-ROUTES = {}
-
-
-def objects(project, cast, made):
-    return {}
