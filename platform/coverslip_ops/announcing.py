@@ -17,7 +17,6 @@ def announce_what_is_due() -> None:
 
 def skip_mail_since_backup() -> None:
     """The restored database does not know what has been mailed since, so what is due by now shows in the site only."""
-    announce_ended_rounds()
     announce_second_arms()
     remind_idle_readers()
     give_up_waiting_mail()

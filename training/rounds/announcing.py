@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.urls import reverse
 
+from coverslip.audit.models import Event, EventKind
 from coverslip.jobs.models import JobState
 from coverslip.notifications.models import NotificationKind
 from coverslip.notifications.notifying import announce_once, is_announced, notify
@@ -26,7 +27,7 @@ def announce_ended_rounds() -> None:
     job_fields = ("job__state", "job__created_by", "job__created_at", "job__finished_at")
     for round_ in asked_for.only("project", "preset", "effort", *job_fields):
         key = f"round {round_.pk} ended {round_.job.finished_at}"  # one that is tried again ends again
-        if _is_long(round_) and not is_announced(key):
+        if _is_long(round_) and not is_announced(key) and not _ended_before_a_restore(round_):
             _announce(round_, key)
 
 
@@ -36,6 +37,12 @@ def _is_long(round_: Round) -> bool:
     if round_.preset != "quick" and round_.effort:
         return True
     return round_.job.finished_at - round_.job.created_at > SHORT_WAIT
+
+
+def _ended_before_a_restore(round_: Round) -> bool:
+    """People may have been told of it after the backup was made."""
+    changes = Event.objects.filter(project_id=round_.project_id, kind=EventKind.CHANGED)
+    return changes.filter(action="restored backup", at__gt=round_.job.finished_at).exists()
 
 
 @transaction.atomic

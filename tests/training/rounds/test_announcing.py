@@ -5,6 +5,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from coverslip.accounts.models import User
+from coverslip.audit.events import record_event
 from coverslip.notifications.models import Notification
 from tests.support.helpers import annotated_slide, at_once, work
 from training.rounds.announcing import announce_ended_rounds
@@ -45,4 +46,12 @@ def test_nobody_hears_of_a_cancelled_or_automatic_round_and_of_a_quick_one_only_
     project.jobs.update(created_at=F("created_at") - timedelta(minutes=10))
     assert told() == []
     project.rounds.update(automatic=False)
+    assert len(told()) == 2
+
+
+def test_a_round_that_ended_before_a_restore_is_old_news(round_, project):
+    project.jobs.update(state="done", finished_at=timezone.now())
+    record_event(None, "restored backup", project)
+    assert told() == []
+    project.jobs.update(finished_at=timezone.now())
     assert len(told()) == 2
