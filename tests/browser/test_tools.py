@@ -149,7 +149,7 @@ def test_space_pans_with_any_tool_and_the_address_holds_the_view(viewer, upload)
 
 def test_the_overview_shows_the_whole_slide_and_a_click_goes_there(viewer):
     overview = viewer.page.locator(".ol-overviewmap-map")
-    expect(overview.locator("canvas")).to_be_visible()
+    expect(overview.locator(".overview canvas")).to_be_visible()
     overview.click(position={"x": 125, "y": 30})
     expect(viewer.page).to_have_url(re.compile(r"#x=7[45]\d[.\d]*&y=1[45]\d[.\d]*&"))
 

@@ -8,6 +8,7 @@ import { byId, element } from "../shared/dom";
 import type { Geometry, Plane, Rect, SlideLayout } from "../shared/geometry";
 import { Focus } from "../shared/slide/focus";
 import { linesOf, toMap } from "../shared/slide/frame";
+import { AS_SCANNED } from "../shared/slide/orientation";
 import { SlideMap } from "../shared/slide/slideMap";
 import { onPlane } from "../shared/slide/slideTiles";
 import { MODEL_COLOUR, styleFor } from "../shared/slide/styles";
@@ -90,7 +91,10 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: SlideLayo
     root,
     viewer,
     focus: viewer.focus,
-    reset: () => viewer.fit(shown.view),
+    reset() {
+      viewer.orient(AS_SCANNED);
+      viewer.fit(shown.view);
+    },
     showFindings: (on) => findings.setVisible(on),
     hasGaps: () => viewer.retryTiles(),
     remove,

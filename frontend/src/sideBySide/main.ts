@@ -136,6 +136,8 @@ const bindings: Bindings = {
   X: () => activate(active === left ? right : left),
   R: () => active.turn(90),
   "Shift+R": () => active.turn(-90),
+  ">": () => active.turn(90),
+  "<": () => active.turn(-90),
   Home: () => active.slideMap.fit(),
 };
 listenToKeys(

@@ -11,7 +11,7 @@ export function keepInAddress(slideMap: SlideMap): void {
   // A turn ends with "moveend" too. Writing at each step of it would pass Safari's limit on changes of the address.
   let { flipped } = slideMap.orientation;
   slideMap.onOrient(() => {
-    if (slideMap.orientation.flipped !== flipped) write();
+    if (slideMap.orientation.flipped !== flipped) queueMicrotask(write); // once a link's place is set too
     flipped = slideMap.orientation.flipped;
   });
 }
