@@ -218,9 +218,10 @@ def test_the_preview_follows_strokes_and_is_accepted_as_one_step(viewer, put):
     viewer.open(120, 270, 0.4, turn=45, flip=True)  # the screen's upper edge crosses the last rod
     page.reload()
     wait_for_draft(viewer)
+    drawn = shapely.union_all([shape["geometry"] for shape in viewer.saved_shapes()])
     eventually(lambda: viewer.press("Shift+T") or "Accepted" in page.locator("#toast").inner_text(), 20)
-    accepted = shapely.union_all([shape["geometry"] for shape in viewer.saved_shapes() if shape["origin"] == "preview"])
-    highest = min(viewer.on_screen(vertex)[1] for vertex in shapely.get_coordinates(accepted))
+    added = shapely.union_all([shape["geometry"] for shape in viewer.saved_shapes()]) - drawn.buffer(0.1)
+    highest = min(viewer.on_screen(vertex)[1] for vertex in shapely.get_coordinates(added))
     assert highest == pytest.approx(viewer.box["y"], abs=1)
     viewer.press("Control+z")
     assert viewer.saved_bounds() == before
