@@ -96,9 +96,12 @@ def _serve_until_interrupted(listener: socket.socket, children: list[ChildProces
     host, port = listener.getsockname()[:2]
     if ":" in host:  # IPv6
         host = f"[{host}]"
-    address = settings.PUBLIC_URL or f"http://{host}:{port}"
+    listening = f"http://{host}:{port}"
+    address = settings.PUBLIC_URL or listening
+    proxied = "" if address == listening else f"It listens at {listening}/\n"
     with suppress(KeyboardInterrupt), supervise(children):
         click.echo(
-            f"\nCoverslip is ready at {address}/\n{how_to_sign_in}Its data is in {settings.HOME}. Ctrl+C stops it."
+            f"\nCoverslip is ready at {address}/\n{proxied}{how_to_sign_in}"
+            f"Its data is in {settings.HOME}. Ctrl+C stops it."
         )
         serve_on(listener)
