@@ -35,6 +35,7 @@ def test_a_reader_switches_slides_and_her_reasons_outlast_a_lost_connection(brow
         page.get_by_role("button", name="Start reading").click()
         slides = page.locator("#case-slides button")
         expect(slides).to_have_text(["Slide 1: H&E", "Slide 2: PAS not seen yet"])
+        expect(page.locator("#reasons")).to_be_hidden()
         assert not shows_a_box(page)
         page.keyboard.press("s")
         assert shows_a_box(page)
@@ -56,9 +57,18 @@ def test_a_reader_switches_slides_and_her_reasons_outlast_a_lost_connection(brow
 
         page.keyboard.press("PageDown")
         assert not shows_a_box(page)
+        page.keyboard.press("2")
+        expect(page.locator("#unseen")).to_contain_text("this case has 1 more slide")
+        assert not shows_a_box(page)
         page.keyboard.press("3")
+        expect(page.locator("#unseen")).to_be_hidden()
         page.keyboard.press("t")
+        expect(page.locator("#hand-in")).to_be_visible()
+        page.keyboard.press("w")
+        page.keyboard.type("Only keratin")
+        page.keyboard.press("Enter")
         page.get_by_role("button", name="Hand in my answers").click()
         expect(page.get_by_role("heading", name="Thank you")).to_be_visible()
     final = Vote.objects.filter(current=True).values_list("reason", "remark")
-    assert list(final) == [("focus", "Blurred at 40x, 1 of 2"), ("material", "")]
+    assert list(final) == [("focus", "Blurred at 40x, 1 of 2"), ("material", "Only keratin")]
+    assert not Vote.objects.exclude(answer="not classifiable").exists()

@@ -8,6 +8,7 @@ export class CaseSlides {
   private slide = 0;
   private shown: ShownCase | undefined;
   private readonly seen = new Set<string>();
+  private readonly reminded = new Set<number>();
   private readonly bar = document.getElementById("case-slides");
 
   /** `shown` is missing while the slide loads. */
@@ -29,14 +30,27 @@ export class CaseSlides {
     if (count > 1) this.onChoose((this.slide + by + count) % count);
   }
 
+  /** Says which slides she has not seen, but only once for a case: one slide may settle it. */
+  takeReminder(): string {
+    const numbers = [...(this.shown?.stains.keys() ?? [])];
+    const unseen = numbers.filter((number) => !this.hasSeen(number));
+    if (!unseen.length || this.reminded.has(this.place)) return "";
+    this.reminded.add(this.place);
+    const missing = counted(unseen.length, "more slide");
+    return `Not saved yet: this case has ${missing}. Press S to look, or give your answer again.`;
+  }
+
+  private hasSeen(number: number): boolean {
+    return this.seen.has(`${this.place}/${number}`) || number === this.slide;
+  }
+
   private buttonFor(stain: string, number: number): HTMLButtonElement {
     const control = button(`Slide ${number + 1}${stain && `: ${stain}`}`, () => this.onChoose(number));
     control.ariaPressed = String(number === this.slide);
     control.dataset.repeatable = "";
     const findings = this.shown?.model?.counts[number];
     if (findings) control.append(`, ${counted(findings, "finding")}`);
-    const isSeen = this.seen.has(`${this.place}/${number}`) || number === this.slide;
-    if (!isSeen) control.append(" ", element("span", { className: "tag warn" }, "not seen yet"));
+    if (!this.hasSeen(number)) control.append(" ", element("span", { className: "tag warn" }, "not seen yet"));
     return control;
   }
 }

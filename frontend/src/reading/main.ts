@@ -82,6 +82,7 @@ async function show(at: number, slideNumber = 0): Promise<void> {
   place = at;
   slide = slideNumber;
   pane = null;
+  showNotice("unseen");
   updateStopwatch();
   showPlace();
   panes.keepOnly([at, at - 1, following(at)]);
@@ -146,6 +147,7 @@ function vote(answer: string): void {
   if (buttons[0]?.ariaDisabled !== "false") return;
   const at = place;
   const wasOpen = !votes.answers[at];
+  if (wasOpen && remindOfUnseenSlides()) return;
   votes.vote(at, answer, stopwatch.takeSeconds(at));
   lastVoted = at;
   const change = button("Change", () => void show(at));
@@ -157,6 +159,15 @@ function vote(answer: string): void {
   // The dialog would cover the question for a reason, so it waits for that.
   offersHandIn = finished && answer === NOT_CLASSIFIABLE;
   if (finished && !offersHandIn) open(handIn);
+}
+
+function remindOfUnseenSlides(): boolean {
+  const reminder = caseSlides.takeReminder();
+  if (!reminder) return false;
+  showNotice("unseen", reminder);
+  allowVotes(false);
+  afterDelay(lastRequest, VOTE_DELAY_MS, () => allowVotes(true));
+  return true;
 }
 
 function open(dialog: HTMLDialogElement): void {
@@ -234,6 +245,14 @@ byId("confirm-hand-in").onclick = finish;
 document.getElementById("fit")?.addEventListener("click", () => pane?.reset());
 help.onclose = updateStopwatch;
 handIn.onclose = updateStopwatch;
+// Otherwise the first space in her own words would hand the answers in.
+handIn.onkeydown = (event) => {
+  if (event.key.toUpperCase() !== "W" || byId("reasons").hidden) return;
+  event.preventDefault();
+  handIn.close();
+  byId("remark").focus();
+  offersHandIn = true;
+};
 document.onvisibilitychange = updateStopwatch;
 for (const change of ["focus", "blur"]) byId("remark").addEventListener(change, updateStopwatch);
 for (const input of ["pointermove", "keydown", "wheel"]) addEventListener(input, () => stopwatch.touch());
