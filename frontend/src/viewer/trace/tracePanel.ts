@@ -18,8 +18,9 @@ import { POWERS, type Power, Trace } from "./trace";
 const DWELL_MS = 700;
 /** Darker is closer, which needs no colour vision. Green stands out on H&E and PAS. */
 const COLOURS: Record<Power, string> = { 4: "#e6e84a", 10: "#7ad151", 20: "#1f9e6e", 40: "#0b4f4a" };
-const ON_OVERVIEW = 0.55;
+const ON_OVERVIEW = 0.35;
 const ON_SLIDE = 0.25;
+const EDGE = 0.55;
 
 export class TracePanel {
   private readonly trace: Trace;
@@ -95,7 +96,7 @@ function styleOf(part: FeatureLike, opacity: number): Style {
   const [red = 0, green = 0, blue = 0] = asArray(COLOURS[part.get("power") as Power]);
   return new Style({
     fill: new Fill({ color: [red, green, blue, opacity] }),
-    stroke: new Stroke({ color: [red, green, blue, ON_OVERVIEW], width: 0.75 }),
+    stroke: new Stroke({ color: [red, green, blue, EDGE], width: 0.75 }),
   });
 }
 
