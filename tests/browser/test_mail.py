@@ -24,6 +24,10 @@ def site(serve_site, smtp):
         yield installation
 
 
+def test_the_server_prints_its_port_beside_its_public_address(site):
+    assert f"ready at {SITE}/\nIt listens at {site.url}/" in site.log.read_text()
+
+
 def test_a_newcomer_is_invited_by_mail_and_told_of_her_work(site, smtp, new_page, tmp_path):
     project = site.api("projects/", {"name": "Nails", "template": "nail-histology"})["id"]
     for name, width in (("open", 300), ("blind", 310)):
