@@ -10,6 +10,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
+from coverslip.projects.questions import asked_of_case
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from studies.design.model_answers import model_vocabulary, unpin_unused_predictions
 from studies.design.models import MAX_QUESTION_LENGTH, Consensus, Reference, Scale, Stage, Study, Unit
@@ -148,9 +149,8 @@ def update_study(*, study: Study, by: User | None, **changes: Any) -> Study:
 
 
 def _reword_question(study: Study) -> None:
-    """The usual questions ask about one slide, which would mislead the reader of a whole case."""
     if study.whole_cases:
-        study.question = study.question.replace("on this slide", "in this case")
+        study.question = asked_of_case(study.question)
     else:
         study.question = study.question.replace("in this case", "on this slide")[:MAX_QUESTION_LENGTH]
 

@@ -40,6 +40,7 @@ from training.predictions.models import Prediction
 from training.rounds.snapshots import to_slide_image
 
 FORMAT = 2  # raise it when anything is measured otherwise, and all slides are measured again
+NO_MODEL = "No trained model is in use yet."
 HIDDEN = "It is a test or calibration slide, which shows no prediction until it is labelled."
 
 
@@ -112,7 +113,7 @@ class Measurer:
 
     def _subject(self, slide: Slide, prediction: list[Any] | None) -> Subject:
         if not self.version:
-            return Subject(slide, None, "No trained model is in use yet.")
+            return Subject(slide, None, NO_MODEL)
         if slide.hides_predictions:
             return Subject(slide, None, HIDDEN)
         if not prediction:

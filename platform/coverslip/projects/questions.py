@@ -16,6 +16,11 @@ def question_about(targets: Sequence[str]) -> str:
     return f"Is there {' or '.join(targets)} on this slide?"[:QUESTION_LENGTH] if targets else ""
 
 
+def asked_of_case(question: str) -> str:
+    """The usual questions ask about one slide, which would mislead where the answer is for a whole case."""
+    return question.replace("on this slide", "in this case")
+
+
 @contextmanager
 def question_following_targets(project: Project) -> Iterator[None]:
     """Write the question anew if the block outdates it. Call with the project locked.

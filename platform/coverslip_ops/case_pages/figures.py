@@ -2,18 +2,30 @@
 
 from dataclasses import dataclass
 
+from annotations.shapes.geometry import from_geojson
+from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Case
 from coverslip.slides.names import shown_name
 from training.measurements.filling import request_measuring, totals_at_hand
 from training.measurements.geometry.columns import Column
-from training.measurements.measurer import Measurer
+from training.measurements.measurer import NO_MODEL, Measurer
 from training.measurements.page import columns_with_figures, written_figure
 from training.measurements.rows import Row
 from training.measurements.table import MeasurementTable
 
 MOST_SLIDE_COLUMNS = 4  # as many as fit on a sheet of paper
+MOST_DISTANCES = 50
+UM_IN_A_MM = 1000
+
+
+@dataclass(frozen=True)
+class Distance:
+    """A line of the ruler. `length` is written with its unit."""
+
+    revision: Revision
+    length: str
 
 
 @dataclass(frozen=True)
@@ -25,6 +37,8 @@ class CaseFigures:
     source: str
     remarks: list[str]
     job: Job | None
+    distances: list[Distance]
+    distance_count: int
 
 
 def measure_case(user: User, case: Case) -> CaseFigures:
@@ -41,14 +55,28 @@ def measure_case(user: User, case: Case) -> CaseFigures:
         lines.append((column, [written_figure(column, row) for row in rows]))
     source = rows[0].source(measurer) if rows else ""
     job = request_measuring(measurer) if table.waiting else None
-    return CaseFigures(headings, lines, source, _remarks(table), job)
+    ruled = Revision.objects.measurements().filter(slide__case=case, kind=ShapeKind.DISTANCE)
+    listed = ruled.select_related("slide", "editor").order_by("slide_id", "id")[:MOST_DISTANCES]
+    distances = [Distance(revision, _written_length(revision)) for revision in listed]
+    return CaseFigures(headings, lines, source, _remarks(table), job, distances, ruled.count())
+
+
+def _written_length(revision: Revision) -> str:
+    """With the digits that the viewer shows."""
+    length_px = from_geojson(revision.geometry).length
+    mpp = revision.slide.mpp
+    if not mpp:
+        return f"{length_px:,.0f} px"
+    length_um = round(length_px * mpp, 1)
+    return f"{length_um} µm" if length_um < UM_IN_A_MM else f"{length_um / UM_IN_A_MM:.2f} mm"
 
 
 def _remarks(table: MeasurementTable) -> list[str]:
     """Each remark once, with the slides that it is about unless those are all."""
     rows_by_note: dict[str, list[Row]] = {}
     for row in table.slide_rows:
-        rows_by_note.setdefault(row.note, []).append(row)
+        note = row.note.removeprefix(NO_MODEL).strip()  # the page says that once
+        rows_by_note.setdefault(note, []).append(row)
     remarks = []
     for note, rows in rows_by_note.items():
         if note and len(rows) == len(table.slide_rows):

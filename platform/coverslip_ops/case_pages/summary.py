@@ -10,6 +10,7 @@ from annotations.labels.answers import case_label
 from annotations.labels.models import Label
 from coverslip.accounts.models import User
 from coverslip.projects.models import Case
+from coverslip.projects.questions import asked_of_case
 from coverslip.slides.case_details import detail_columns
 from coverslip.slides.detail_edits import as_one_text, values_by_column
 from coverslip.slides.label_images import may_have_label_image
@@ -55,6 +56,7 @@ def verdict_context(user: User, case: Case, slide_ids: Sequence[int]) -> dict[st
     promoted = project.versions.filter(promoted=True).first()
     return {
         "rows": [SlideRow(slide, labels[slide.pk], may_have_label_image(slide)) for slide in slides],
+        "question": asked_of_case(project.question),
         "label": case_label(case.slides.values_list("label", flat=True)),
         "called": case_calls([case.pk], user).get(case.pk) if project.makes_calls else None,
         "promoted": promoted,

@@ -1,10 +1,13 @@
 import uuid
 
 import pytest
+import shapely
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from annotations.labels.answers import label_slide
+from annotations.shapes.editing import save_shape
+from annotations.shapes.geometry import to_geojson
 from coverslip.audit.models import Event
 from coverslip.slides.models import Exposure
 from tests.support.filled_projects import small  # noqa: F401
@@ -69,6 +72,26 @@ def test_the_report_says_what_it_is_and_leaves_out_what_is_private(slide, cast, 
     assert Event.objects.filter(action="exported case report", kind="exported", case_id=slide.case_id).exists()
 
 
+def rule(slide, by, length_px, name=""):
+    geometry = to_geojson(shapely.LineString([(0, 5), (length_px, 5)]))
+    save_shape(slide=slide, shape_id=uuid.uuid4(), base_version=0, kind="distance", geometry=geometry, name=name, by=by)
+
+
+def test_page_and_report_list_the_distances_with_their_authors_and_speak_of_the_case(project, cast, trainee, signed_in):
+    first, second = (add_slide(project, name, picture(400, 20), case="A", mpp=4) for name in "ab")
+    draw(first, cast.admin, "tinea", (1, 1, 9, 9))
+    rule(first, cast.admin, 300, "Breslow <depth>")
+    rule(second, cast.annotator, 20)
+    rule(second, trainee, 30, "A guess")
+    for page in ("", "report/"):
+        text = text_of(signed_in(cast.admin).get(f"/cases/{first.case_id}/{page}"))
+        assert f"Breslow <depth> 1.20 mm {first.name}" in text
+        assert f"Without a name 80.0 µm {second.name}" in text
+        assert f"A guess 120.0 µm {second.name} trainee" in text
+        assert "Is there tinea in this case?" in text
+        assert "No trained model" not in text
+
+
 def test_a_case_is_closed_while_one_of_its_slides_is_judged_blind(project, cast, signed_in):
     hidden, shown = (add_slide(project, name, picture(20, 20), case="A") for name in "ab")
     hidden.embargoes.create(user=cast.admin, holder="study:1")
@@ -100,6 +123,7 @@ def test_queries_do_not_grow_with_slides_or_columns(project, cast, signed_in):
             slide.case_details.create(title=f"Column {number}", value="1", private=False)
             label_slide(slide=slide, answer="positive", by=cast.annotator)
             draw(slide, cast.annotator, "tinea", (1, 1, 9, 9))
+            rule(slide, cast.annotator, 20)
         left, right = project.slides.values_list("pk", flat=True)[:2]
         case = f"/cases/{slide.case_id}/"
         counts = []
