@@ -46,7 +46,7 @@ class StudySerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Study
-        exclude = ["created_at"]
+        exclude = ["created_at", "windows"]
         read_only_fields = ["project", "stage", "samples", "opened_at", "closed_at", "erased_cases"]
 
 

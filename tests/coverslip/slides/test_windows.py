@@ -19,7 +19,7 @@ from tests.support.deep_files import RELEASED, fingerprint, write_deep_files
 from tests.support.fluorescence import HYPHA, add_field, choose, field, save_ome, save_tiff
 from tests.support.helpers import draw
 from tests.support.slide_imports import bring_in
-from tests.support.studies import by_link, opened, reading_of, send
+from tests.support.studies import by_link, draft, opened, reading_of, send
 from training.import_export.training_set_export import start_training_set_export
 
 KEY = "Grey (uint16)"
@@ -205,3 +205,14 @@ def test_a_slide_of_the_release_gets_its_very_pixels_back_with_its_file(project,
     bring_in(project, tmp_path / name)
     slide.refresh_from_db()
     assert (slide.channels, fingerprint(open_slide(slide.path), Window)) == ([], RELEASED[name])
+
+
+def test_a_study_of_fluorescence_is_opened_and_closed_through_the_api(project, hyphae, admin):
+    study = draft(project, [hyphae])
+    address = f"/api/studies/{study.pk}/"
+    admin.patch(address, {"windows": [{"key": KEY}]}, content_type="application/json")
+    study.refresh_from_db()
+    assert study.windows == []
+    assert admin.post(f"{address}open/").json()["stage"] == "open"
+    assert admin.get(f"/api/projects/{project.pk}/studies/").status_code == 200
+    assert admin.post(f"{address}close/").json()["stage"] == "closed"
