@@ -36,9 +36,16 @@ window.controls = {
     const form = control.type === "submit" ? control.form : null;
     for (const field of form?.elements ?? []) this.fill(field, form);
     control.scrollIntoView({ block: "nearest" });
+    if (this.isCovered(control)) control.scrollIntoView({ block: "center" });
     const { x, y, width, height } = control.getBoundingClientRect();
     const posts = Boolean(form && (form.dataset.api || form.getAttribute("method") === "post"));
     return { x: x + width / 2, y: y + height / 2, posts };
+  },
+
+  /** As by the panel of the selected shapes, which sticks to the bottom of the side panel. */
+  isCovered(control) {
+    const { x, y, width, height } = control.getBoundingClientRect();
+    return !control.contains(document.elementFromPoint(x + width / 2, y + height / 2));
   },
 
   fill(field, form) {
