@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Finishing } from "../src/viewer/finishing";
+import { Finishing, TIME_TO_LOOK_MS } from "../src/viewer/finishing";
 
-function openSlide({ saves = true, answer = Response.json({}) } = {}) {
+function openSlide({ saves = true, hasUnsentNote = false, isTouched = true, answer = Response.json({}) } = {}) {
   const happened: string[] = [];
   vi.stubGlobal("document", { cookie: "", body: { dataset: {} } });
   vi.stubGlobal("fetch", async (_: string, { body }: { body: string }) => {
@@ -9,14 +9,36 @@ function openSlide({ saves = true, answer = Response.json({}) } = {}) {
     return answer;
   });
   const page = {
+    showUnsentNote: () => hasUnsentNote,
     save: async () => saves,
     show: (finished: boolean) => void happened.push(finished ? "finished" : "unfinished"),
     goOn: async () => void happened.push("gone on"),
   };
-  return { happened, finishing: new Finishing(7, page, { advise: (text) => happened.push(text) }) };
+  const finishing = new Finishing(7, page, { advise: (text) => happened.push(text) });
+  finishing.isTouched = isTouched;
+  return { happened, finishing };
 }
 
-afterEach(() => void vi.unstubAllGlobals());
+afterEach(() => {
+  vi.unstubAllGlobals();
+  vi.useRealTimers();
+});
+
+test("a press that spills over from the slide before does not finish one that she has not seen", async () => {
+  vi.useFakeTimers({ toFake: ["performance"] });
+  const { happened, finishing } = openSlide({ isTouched: false });
+  await finishing.finish();
+  expect(happened).toEqual([expect.stringContaining("not finished")]);
+  vi.advanceTimersByTime(TIME_TO_LOOK_MS);
+  await finishing.finish();
+  expect(happened.at(-1)).toBe("gone on");
+});
+
+test("a half-written note keeps the slide open", async () => {
+  const { happened, finishing } = openSlide({ hasUnsentNote: true });
+  await finishing.finish();
+  expect(happened).toEqual([expect.stringContaining("Send your note first")]);
+});
 
 test("a second press while the first is under way does nothing", async () => {
   const { happened, finishing } = openSlide();

@@ -44,6 +44,12 @@ def test_a_reviewer_decides_by_key_and_the_trainee_sees_what_was_changed(site, p
     expect_card(2, 640)
     viewer.press("b", "4", "y")
     expect(page.locator("#approval-title")).to_have_text("resident has labelled this slide positive.")
+    viewer.press("Shift+X")  # her own answer corrects his, and does not stand beside it
+    expect(page.locator("#approval-title")).to_have_text("Nothing more waits on this slide.")
+    expect(page.locator("#approval")).to_have_attribute("aria-busy", "false")
+    viewer.press("u")
+    expect(page.locator("#approval-title")).to_have_text("resident has labelled this slide positive.")
+    expect(page.locator("#approval")).to_have_attribute("aria-busy", "false")
     viewer.press("y")
     expect(page.get_by_role("link", name="Next slide that waits")).to_be_visible()
     shapes = sorted(viewer.saved_shapes(), key=lambda shape: shape["geometry"].bounds)
@@ -59,6 +65,9 @@ def test_a_reviewer_decides_by_key_and_the_trainee_sees_what_was_changed(site, p
     trainee.press("m")
     trainee.click((490, 290))
     expect(page.locator("#feedback-remark")).to_have_text("“Only the hypha, <b>not</b> the keratin”")
+    with page.context.new_page() as other_tab:
+        other_tab.goto("/work/next/")
+        expect(other_tab.locator("#feedback-remark")).to_contain_text("Only the hypha")
     trainee.press("e")
     trainee.click((530, 290))
     expect(page.locator("#feedback-to-do")).to_be_hidden()

@@ -68,3 +68,20 @@ def test_a_lead_relabels_in_bulk_and_reviews_a_trainee(page, project, cast, trai
     expect(tags).to_have_text(["Positive"])
     slide.refresh_from_db()
     assert slide.label == "positive"
+
+
+def test_relabelling_in_bulk_approves_nothing_and_one_undo_takes_it_back(page, project, cast, trainee):
+    slide = add_slide(project, "first", picture(400, 300, BOXES))
+    draw(slide, cast.annotator, "serum", BOXES[0])
+    draw(slide, trainee, "serum", BOXES[1])
+    page.goto(f"/projects/{project.pk}/gallery/?of=shapes")
+    expect(page.locator("#grid .tag")).to_have_count(2)
+    wait_for_pictures(page)
+    page.keyboard.press("a")
+    for key, name in (("5", "bacteria"), ("u", "serum")):
+        with page.expect_response(lambda response: "/gallery/labels/" in response.url):
+            page.keyboard.press(key)
+        assert classes_on(slide) == [name]
+        assert Revision.objects.waiting().get().shape_class.name == "serum"
+        if key == "5":
+            expect(page.locator("#remark")).to_contain_text("1 unapproved shape stayed unchanged.")

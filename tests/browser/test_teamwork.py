@@ -42,6 +42,12 @@ def test_from_an_even_division_to_a_finished_slide(browser, live_server, project
         assert not Task.objects.exclude(finished_at=None).exists()
 
         page.unroute("**/shapes/*/")
+        page.keyboard.press("Shift+M")
+        page.keyboard.type("Is this")
+        page.get_by_role("button", name="Close the note").click()
+        page.keyboard.press("End")
+        expect(page.locator("#advice")).to_contain_text("Send your note first")
+        page.locator("#note-card").get_by_role("button", name="Discard").click()
         page.keyboard.press("End")
         expect(page).to_have_url(re.compile(f"/slides/{second.slide_id}/"))
         expect(page.locator("#slides-left")).to_have_text("1 left")
@@ -52,3 +58,20 @@ def test_from_an_even_division_to_a_finished_slide(browser, live_server, project
         page.get_by_role("button", name="Finished").click()
         expect(page.locator("#finish-slide")).to_be_visible()
         assert not Task.objects.exclude(finished_at=None).exists()
+
+
+def test_a_full_top_bar_keeps_the_way_back_and_the_name(browser, live_server, project, cast, signed_in):
+    slide = add_slide(project, "H2026-018344_A1_PAS_" * 4, picture(400, 300))
+    Task.objects.create(slide=slide, owner=cast.admin)
+    with browser.new_context(base_url=live_server.url, viewport={"width": 1366, "height": 768}) as context:
+        context.add_cookies(session_cookies(signed_in(cast.admin), live_server))
+        page = context.new_page()
+        page.goto(f"/slides/{slide.pk}/?work=slide-{slide.pk}")
+        expect(page.locator("#save-state")).to_have_text("Saved")
+        context.set_offline(True)
+        page.keyboard.press("Shift+Y")
+        expect(page.locator("#save-state")).to_contain_text("Offline")
+        page.locator("#colleagues").evaluate("names => names.textContent = 'Also here: annotator, trainee, colleague'")
+        assert page.locator(".crumb").bounding_box()["width"] > 40
+        assert page.locator("h1").bounding_box()["width"] > 90
+        expect(page.locator("#show-keys")).to_be_in_viewport(ratio=1)

@@ -53,8 +53,8 @@ export class Labelling {
   }
 
   /** Gives the items this answer. An empty one withdraws the user's. */
-  label(keys: string[], answer: string): void {
-    this.change(new Map(keys.map((key) => [key, answer])));
+  label(keys: string[], answer: string, remark = ""): void {
+    this.change(new Map(keys.map((key) => [key, answer])), remark);
   }
 
   /** Gives each item the model's guess, and returns those that got one. A guess that is not shown yet is not taken. */
@@ -117,13 +117,13 @@ export class Labelling {
     return this.choices.find((choice) => choice.name === answer);
   }
 
-  private change(answers: Map<string, string>): void {
+  private change(answers: Map<string, string>, remark = ""): void {
     const changes = [...answers].map(([key, after]) => {
       const { waiting, mine, provisional } = this.state(key);
       return { key, before: waiting ?? (mine || provisional), after };
     });
     if (changes.length) this.undoable.push(changes);
-    this.remark = "";
+    this.remark = remark;
     this.send(answers);
   }
 

@@ -109,7 +109,9 @@ function showPage(): void {
 /** Labels the selected items. Without an answer, each item gets the model's guess, if it has one. */
 function label(answer?: string): void {
   const choice = choices.find(({ name }) => name === answer);
-  const keys = reviews && choice ? reviewing.correct(grid.answer(), choice) : grid.answer();
+  const answered = grid.answer();
+  const correction = reviews && choice ? reviewing.correct(answered, choice) : undefined;
+  const keys = correction?.toRelabel ?? answered;
   if (!keys.length) return;
   workedSinceRound = true;
   for (const key of keys) decisions.decided.delete(key);
@@ -119,7 +121,7 @@ function label(answer?: string): void {
     grid.reopen(keys.filter((key) => !confirmed.has(key)));
     return;
   }
-  labelling.label(keys, answer);
+  labelling.label(keys, answer, correction?.remark);
   undoSteps.push(undoLabel);
   if (!answer) grid.reopen(keys);
 }

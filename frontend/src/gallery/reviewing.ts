@@ -23,11 +23,21 @@ export class Reviewing {
     private readonly noun: string,
   ) {}
 
-  /** Approves the unapproved ones among the items as this class or answer, and returns the keys of the others. */
-  correct(keys: string[], choice: Choice): string[] {
+  /**
+   * Approves the items as this class or answer, if all of them are unapproved. Otherwise she is relabelling in bulk,
+   * which says nothing about a trainee's outlines: his items stay as they are, and the others are returned.
+   */
+  correct(keys: string[], choice: Choice): { toRelabel: string[]; remark: string } {
     const open = keys.filter((key) => this.decisions.isOpen(key));
-    this.decide(this.decisions.seen(open), "approve", { choice });
-    return keys.filter((key) => !open.includes(key));
+    const toRelabel = keys.filter((key) => !this.decisions.isOpen(key));
+    if (!toRelabel.length) this.decide(this.decisions.seen(open), "approve", { choice });
+    if (!toRelabel.length || !open.length) return { toRelabel, remark: "" };
+    this.grid.reopen(open);
+    const leftOut = counted(open.length, `unapproved ${this.noun}`);
+    return {
+      toRelabel,
+      remark: `${leftOut} stayed unchanged. Select a trainee's work alone to correct and approve it.`,
+    };
   }
 
   /** The selected or marked items that are not approved yet. */

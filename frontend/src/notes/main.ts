@@ -26,7 +26,8 @@ const composer = new Composer(discussion, {
 
 function about(thread: Thread): Node | string {
   if (thread.slide === null) return "On the case";
-  const words = thread.x === null ? `On ${thread.about}` : `On a spot of ${thread.about}`;
+  const place = thread.shape ? "a shape" : "a spot";
+  const words = thread.x === null ? `On ${thread.about}` : `On ${place} of ${thread.about}`;
   return element("a", { href: `/slides/${thread.slide}/?note=${thread.id}` }, words);
 }
 

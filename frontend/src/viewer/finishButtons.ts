@@ -5,13 +5,15 @@ import type { Drawing } from "../shared/drawing/drawing";
 import { messages } from "../shared/drawing/messages";
 import type { Bindings } from "../shared/keys";
 import { Finishing } from "./finishing";
+import type { Notes } from "./notes/notes";
 
 /** Wires them, and returns their key. Other people's slides have neither. */
-export function finishButtons(slideId: number, drawing: Drawing): Bindings {
+export function finishButtons(slideId: number, drawing: Drawing, notes: Notes): Bindings {
   const finish = document.getElementById("finish-slide");
   if (!finish) return {};
   const reopen = byId("reopen-slide");
   const page = {
+    showUnsentNote: () => notes.showUnsent(),
     async save() {
       const { outbox, outliner } = drawing;
       const refusedBefore = outbox.timesRefused;
@@ -31,6 +33,11 @@ export function finishButtons(slideId: number, drawing: Drawing): Bindings {
     },
   };
   const finishing = new Finishing(slideId, page, messages);
+  const touch = () => {
+    finishing.isTouched = true;
+  };
+  addEventListener("keydown", ({ key }) => key !== "End" && touch());
+  addEventListener("pointerdown", ({ target }) => !finish.contains(target as Node) && touch());
   finish.onclick = () => void finishing.finish();
   reopen.onclick = () => void finishing.reopen();
   return { End: () => void finishing.finish() };

@@ -2,7 +2,12 @@
 import { api } from "../shared/api";
 import type { Messages } from "../shared/drawing/messages";
 
+/** A press that comes sooner than this after the slide has opened was still meant for the slide before. */
+export const TIME_TO_LOOK_MS = 1500;
+
 export interface FinishingPage {
+  /** Opens a note that she has begun and not sent. False if there is none. */
+  showUnsentNote(): boolean;
   /** Ends the stroke under way and sends what waits. False if something of this slide is still not stored. */
   save(): Promise<boolean>;
   show(finished: boolean): void;
@@ -11,7 +16,10 @@ export interface FinishingPage {
 }
 
 export class Finishing {
+  /** Whether she has done anything on this slide, other than finishing it. */
+  isTouched = false;
   private isBusy = false;
+  private readonly openedAt = performance.now();
 
   constructor(
     private readonly slideId: number,
@@ -22,6 +30,14 @@ export class Finishing {
   /** A slide with unsaved edits stays open and unfinished, so that she sees what becomes of them. */
   finish(): Promise<void> {
     return this.alone(async () => {
+      if (!this.isTouched && performance.now() - this.openedAt < TIME_TO_LOOK_MS) {
+        this.messages.advise("This slide has only just opened, so it is not finished.");
+        return;
+      }
+      if (this.page.showUnsentNote()) {
+        this.messages.advise("The slide is not finished. Send your note first, or discard it.");
+        return;
+      }
       if (!(await this.page.save())) {
         this.messages.advise("The slide is not finished, because some of your work on it has not been saved.");
         return;

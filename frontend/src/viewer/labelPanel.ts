@@ -5,11 +5,17 @@ import type { OwnLabel } from "./ownLabel";
 export class LabelPanel {
   private readonly buttons = [...document.querySelectorAll<HTMLButtonElement>("button[data-answer]")];
 
-  constructor(private readonly label: OwnLabel) {
+  /** `correct` is offered each answer first, and says whether it took it as the correction of a trainee's label. */
+  constructor(
+    private readonly label: OwnLabel,
+    private readonly correct: (answer: string) => boolean,
+  ) {
     label.onChange = () => this.show();
     for (const control of this.buttons) {
       const answer = control.dataset.answer ?? "";
-      control.onclick = () => label.give(label.answer === answer ? "" : answer);
+      control.onclick = () => {
+        if (!correct(answer)) label.give(label.answer === answer ? "" : answer);
+      };
     }
   }
 
@@ -21,7 +27,7 @@ export class LabelPanel {
   /** Gives the project's answer with this index. */
   answer(index: number): void {
     const answer = this.buttons[index]?.dataset.answer;
-    if (answer) this.label.give(answer);
+    if (answer && !this.correct(answer)) this.label.give(answer);
   }
 
   /** A project that makes no calls has no question, and so no panel. */

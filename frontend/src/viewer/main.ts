@@ -53,8 +53,8 @@ legend.onChange(() => {
   measurements.update();
 });
 const ownLabel = new OwnLabel(setup, outbox, messages);
-const labels = new LabelPanel(ownLabel);
 const approval = new Approval(setup, drawing, ownLabel);
+const labels = new LabelPanel(ownLabel, (answer) => approval.correctLabel(answer));
 const paintsRegions = "paintsRegions" in byId("mark-reviewed").dataset;
 const reviewedView = new ReviewedView(slideMap, shapes, drawing.regions, classes, paintsRegions);
 const queue = new QueuePanel(setup, drawing);
@@ -117,7 +117,7 @@ await drawing.start({
     U: () => queue.undo(),
     Enter: () => queue.answer({ answer: "drawn" }),
     T: () => versions.flip(),
-    ...finishButtons(slide.id, drawing),
+    ...finishButtons(slide.id, drawing, notes),
     ...approval.keys,
     ...measurements.keys,
     ...preview?.keys,

@@ -55,6 +55,8 @@ class Step:
     def path(self) -> str:
         """Its page, with the parameter `work`, from which that page knows what comes next."""
         query: dict[str, object] = {"work": f"{self.kind}-{self.id}"}
+        if self.kind == StepKind.RETURNED:
+            query["feedback"] = "returned"
         if self.kind == StepKind.APPROVAL:
             query["approving"] = 1
         if self.kind == StepKind.QUESTION:

@@ -60,6 +60,7 @@ def _giving_context(project: Project, user: User, query: dict[str, Any]) -> dict
         "scope": scope,
         "counts": counts,
         "team": _team_rows(project, selection, giving),
+        "team_ids": set(team_of(project).values_list("pk", flat=True)),
         "giving": giving,
         "giving_fields": _form_fields(giving),
         "taking_back": taking_back,

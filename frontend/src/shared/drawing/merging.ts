@@ -9,7 +9,7 @@ import { type Join, stateOf } from "./shapes";
 export function mergerOf(shapes: Shape[]): Join | string {
   const outlines = shapes.filter(isOutline);
   const differ = (trait: (shape: Shape) => unknown) => new Set(shapes.map(trait)).size > 1;
-  if (outlines.length < shapes.length) return "Only outlines can be merged, and no boxes, points or regions.";
+  if (outlines.length < shapes.length) return "Only outlines can be merged. Boxes, points and regions cannot.";
   if (differ((shape) => shape.class_id) || shapes.some((shape) => shape.tied))
     return "Give these outlines one class first. Then they can be merged.";
   if (differ((shape) => shape.plane)) return "These outlines lie on different planes, so they cannot be merged.";

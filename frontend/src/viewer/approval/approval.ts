@@ -31,6 +31,10 @@ export class Approval {
     return { ...this.feedback.keys, ...this.card?.keys };
   }
 
+  correctLabel(answer: string): boolean {
+    return this.card?.correctLabel(answer) ?? false;
+  }
+
   /** A finding or the queue has taken the place of these cards, and their keys. */
   cover(isCovered: boolean): void {
     this.card?.cover(isCovered);

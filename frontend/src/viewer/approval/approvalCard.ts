@@ -100,6 +100,14 @@ export class ApprovalCard {
     history.replaceState(null, "", address);
   }
 
+  /** While the card asks about a label, any other answer that she gives corrects it. True if this one did. */
+  correctLabel(answer: string): boolean {
+    const label = this.card.hidden ? undefined : this.walk.current.find(isLabel);
+    if (!label || label.answer === answer) return false;
+    this.decide({ decision: "approve", answer });
+    return true;
+  }
+
   /** While another card takes its place, its keys do nothing. */
   cover(isCovered: boolean): void {
     this.isCovered = isCovered;

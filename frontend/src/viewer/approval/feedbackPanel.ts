@@ -20,6 +20,8 @@ import type { OwnLabel } from "../ownLabel";
 import { bracketsAround } from "./brackets";
 import { changesIn, headlineOf } from "./feedbackWording";
 
+/** In an address, it stands for the first entry that he has yet to redo. */
+const RETURNED = "returned";
 const HANDED_IN: Appearance = { colour: "#ff7a00", width: 2, dash: [6, 8], hollow: true };
 const CORRECTED: Appearance = { colour: "#ffffff", width: 3, fill: 0.35 };
 
@@ -30,7 +32,8 @@ export class FeedbackPanel {
   onToggle: () => void = () => {};
   private entries: Feedback[] = [];
   private opened: Feedback | undefined;
-  private wantedId = Number(new URLSearchParams(location.search).get("feedback"));
+  /** What the address asks for: an entry's id, or RETURNED. */
+  private wanted = new URLSearchParams(location.search).get("feedback");
   /** A reviewer gets the list only if a link has led her to it. */
   private readonly isListed: boolean;
   private isStale: boolean;
@@ -45,7 +48,7 @@ export class FeedbackPanel {
     private readonly drawing: Drawing,
     private readonly ownLabel: OwnLabel,
   ) {
-    this.isListed = setup.user.trainee || this.wantedId > 0;
+    this.isListed = setup.user.trainee || this.wanted !== null;
     this.isStale = this.isListed;
     const { shapes, selection, slideMap } = drawing;
     shapes.onChange((ids) => {
@@ -93,11 +96,17 @@ export class FeedbackPanel {
     this.isStale = false;
     this.show(this.entries.find(({ id }) => id === this.opened?.id));
     this.onChange();
-    if (!this.wantedId) return;
-    const wanted = this.entries.find(({ id }) => id === this.wantedId);
-    this.wantedId = 0;
+    this.followAddress();
+  }
+
+  private followAddress(): void {
+    const { wanted } = this;
+    if (!wanted) return;
+    this.wanted = null;
+    const found = this.entries.find((entry) => (wanted === RETURNED ? this.isToDo(entry) : `${entry.id}` === wanted));
     byId<HTMLDetailsElement>("feedback-list").open = true;
-    if (wanted) this.goTo(wanted);
+    if (found) this.goTo(found);
+    else if (wanted === RETURNED) toast("Nothing is left to redo on this slide.");
     else toast("The feedback that the link names is not on this slide. It may have been taken back.");
   }
 
@@ -155,11 +164,13 @@ export class FeedbackPanel {
     return isLatest && shape?.approval === "returned" && !shape.deleted ? shape : undefined;
   }
 
-  /** Whether it has come back to him, and he has not handed it in again. */
+  /** Whether it has come back to him, and he has not handed it in again. He may be an annotator by now. */
   private isToDo(entry: Feedback): boolean {
-    if (entry.outcome !== "returned" || !this.setup.user.trainee) return false;
-    if (entry.before) return this.returnedShapeOf(entry) !== undefined;
-    return this.ownLabel.approval === "returned" && entry === this.entries.find(({ before }) => !before);
+    const { user } = this.setup;
+    if (entry.outcome !== "returned") return false;
+    if (entry.before) return this.returnedShapeOf(entry)?.author_id === user.id;
+    const aboutHisLabel = this.entries.find(({ before, trainee }) => !before && trainee === user.name);
+    return this.ownLabel.approval === "returned" && entry === aboutHisLabel;
   }
 
   private handInAgain(): void {

@@ -1,7 +1,7 @@
 /** The folded list of notes in the side panel. */
 import { isOpenQuestion, isWaiting } from "../../notes/threads";
 import type { Thread } from "../../shared/apiTypes";
-import { byId, counted, element } from "../../shared/dom";
+import { byId, counted, element, showNotice } from "../../shared/dom";
 
 export class NoteList {
   private readonly list = byId("note-list");
@@ -18,7 +18,7 @@ export class NoteList {
     const hadFocus = this.list.contains(document.activeElement);
     this.list.replaceChildren(...[...questions, ...others].map((thread) => this.row(thread, thread.id === openedId)));
     if (hadFocus) this.list.querySelector<HTMLElement>("[aria-pressed=true]")?.focus();
-    byId("note-count").textContent = threads.length ? `(${threads.length})` : "";
+    showNotice("note-count", threads.length ? String(threads.length) : "");
     const isUnsaved = threads.some((thread) => [thread, ...thread.replies].some(isWaiting));
     const asked = questions.length ? counted(questions.length, "open question") : "";
     const text = isUnsaved ? "Not saved yet" : asked;

@@ -55,6 +55,14 @@ export class Notes {
     return id !== undefined;
   }
 
+  /** Puts her back into a note or reply that she has begun and not sent. False if there is none. */
+  showUnsent(): boolean {
+    if (!this.view?.unsent && this.newNote.isBegun) this.open(NEW);
+    const composer = this.newNote.isBegun && this.openedId === NEW ? this.newNote.composer : this.view?.unsent;
+    composer?.focus();
+    return composer !== undefined;
+  }
+
   private async start(): Promise<void> {
     const askedId = new URLSearchParams(location.search).get("note");
     const hasOwnView = location.hash !== ""; // as after a refresh
