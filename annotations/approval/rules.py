@@ -29,7 +29,8 @@ def set_approval(revision: Revision, previous: Revision | None, by: User) -> Non
         revision.approved = False
     elif previous:
         revision.approved = previous.approved
-        revision.returned = previous.returned
+        # Its author hands it in again, even if he has become an annotator meanwhile.
+        revision.returned = previous.returned and revision.shape.author_id != by.pk
 
 
 def require_settled_inside(revision: Revision, previous: Revision | None) -> None:

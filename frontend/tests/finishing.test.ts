@@ -27,8 +27,11 @@ afterEach(() => {
 test("a press that spills over from the slide before does not finish one that she has not seen", async () => {
   vi.useFakeTimers({ toFake: ["performance"] });
   const { happened, finishing } = openSlide({ isTouched: false });
-  await finishing.finish();
-  expect(happened).toEqual([expect.stringContaining("not finished")]);
+  for (let press = 0; press < 5; press++) {
+    vi.advanceTimersByTime(TIME_TO_LOOK_MS / 2);
+    await finishing.finish();
+  }
+  expect(happened).toEqual(Array(5).fill(expect.stringContaining("not finished")));
   vi.advanceTimersByTime(TIME_TO_LOOK_MS);
   await finishing.finish();
   expect(happened.at(-1)).toBe("gone on");

@@ -2,7 +2,7 @@
 import { api } from "../shared/api";
 import type { Messages } from "../shared/drawing/messages";
 
-/** A press that comes sooner than this after the slide has opened was still meant for the slide before. */
+/** A press this soon after the slide has opened, or after another such press, was meant for the slide before. */
 export const TIME_TO_LOOK_MS = 1500;
 
 export interface FinishingPage {
@@ -19,7 +19,7 @@ export class Finishing {
   /** Whether she has done anything on this slide, other than finishing it. */
   isTouched = false;
   private isBusy = false;
-  private readonly openedAt = performance.now();
+  private lookingSince = performance.now();
 
   constructor(
     private readonly slideId: number,
@@ -30,8 +30,9 @@ export class Finishing {
   /** A slide with unsaved edits stays open and unfinished, so that she sees what becomes of them. */
   finish(): Promise<void> {
     return this.alone(async () => {
-      if (!this.isTouched && performance.now() - this.openedAt < TIME_TO_LOOK_MS) {
-        this.messages.advise("This slide has only just opened, so it is not finished.");
+      if (!this.isTouched && performance.now() - this.lookingSince < TIME_TO_LOOK_MS) {
+        this.lookingSince = performance.now();
+        this.messages.advise("This slide has only just opened, so it is not finished. Look at it first.");
         return;
       }
       if (this.page.showUnsentNote()) {

@@ -134,6 +134,14 @@ def test_returned_work_comes_back_with_its_remark_until_he_changes_it(slide, cas
     assert unapproved_by_slide(trainee) == {}
 
 
+def test_a_former_trainee_still_hands_his_returned_shape_in_again(trainee, resident, reviewer):
+    (returned,) = reviewer.decide("return", resident.draw(), remark="Too wide")["shapes"]
+    resident.slide.project.memberships.filter(user=trainee).update(role="annotator")
+    returned = reviewer.change(returned, class_id=reviewer.classes[1]).json()
+    assert returned["approval"] == "returned"
+    assert resident.change(returned, class_id=resident.classes[0]).json()["approval"] == "waiting"
+
+
 def test_a_returned_label_can_be_handed_in_again_unchanged(resident, reviewer):
     (label,) = resident.label("positive").json()["results"]
     reviewer.decide("return", labels=[{"id": label["id"]}], remark="Look again")
