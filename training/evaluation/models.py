@@ -1,14 +1,17 @@
-"""The `CrossValidation` model."""
+"""Cross-validations, and the stored evaluations of versions with their pictures."""
 
 from typing import TypedDict
 
 from django.db import models
 
 from coverslip.jobs.models import Job
-from coverslip.projects.models import Project, Scoped
+from coverslip.projects.models import Project, Scoped, Split
 from coverslip.record_fields import RecordField
+from coverslip.slides.models import Slide
+from training.evaluation.records import Breakdown, LeftOut, SlideCall
 from training.methods.results import Evaluation
 from training.rounds.snapshot_records import Snapshot
+from training.versions.models import ModelVersion
 
 
 class CrossValidationRequest(TypedDict, total=False):
@@ -43,3 +46,45 @@ class CrossValidation(Scoped):
 
     def __str__(self) -> str:
         return f"Cross-validation {self.number}"
+
+
+class VersionEvaluation(Scoped):
+    """One version, scored on the cases of one split as they were then. Once it is done, only an erasure changes it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="evaluations")
+    number = models.PositiveIntegerField()
+    version = models.ForeignKey(ModelVersion, models.CASCADE, related_name="stored_evaluations")
+    job = models.OneToOneField(Job, models.RESTRICT, related_name="version_evaluation")
+    split = models.CharField(max_length=12, choices=Split)
+    look = models.PositiveIntegerField(null=True, help_text="Which look at the test cases it was, once it is done.")
+    snapshot = RecordField(Snapshot, help_text="The slides with their clean truth, under the version's class names.")
+    left_out = RecordField(list[LeftOut])
+    conditions = models.CharField(max_length=64, help_text="A hash of the rule for calls and of the subgroups.")
+    evaluation = RecordField(Evaluation, help_text="Until it is done, only its caveats.")
+    calls = RecordField(list[SlideCall], default=list)
+    breakdowns = RecordField(list[Breakdown], help_text="Until it is done, the subgroups have no metrics.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    done = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_evaluation_of_a_number")]
+
+    def __str__(self) -> str:
+        return f"Evaluation {self.number}"
+
+
+class MistakePicture(models.Model):
+    """The picture of one of an evaluation's mistakes. As a row, it goes wherever its slide goes."""
+
+    evaluation = models.ForeignKey(VersionEvaluation, models.CASCADE, related_name="pictures")
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=200, help_text="The `picture` of its `Mistake`.")
+    jpeg = models.TextField(help_text="In base64.")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def data_url(self) -> str:
+        return f"data:image/jpeg;base64,{self.jpeg}"

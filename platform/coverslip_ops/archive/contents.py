@@ -24,6 +24,7 @@ NOTE = "annotations.note"
 IMPORT = "annotations.annotationimport"
 VERSION = "training.modelversion"
 PREDICTION = "training.prediction"
+EVALUATION = "training.versionevaluation"
 
 # In the order of their import: a row comes after all that it must refer to.
 CARRIED = (
@@ -54,6 +55,8 @@ CARRIED = (
     "training.contribution",
     VERSION,
     "training.crossvalidation",
+    EVALUATION,
+    "training.mistakepicture",
     PREDICTION,
     "training.finding",
     "training.pinnedprediction",
@@ -170,13 +173,20 @@ EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
     "training.contribution": {"revisions": {"*": REVISION}},
     VERSION: {"card": {"classes.*.id": CLASS, "seen_cases.*": CASE, "seen_slides.*": SLIDE}, "evaluation": _EVALUATION},
     "training.crossvalidation": {"snapshot": _SNAPSHOT, "evaluation": _EVALUATION, "guesses": {"{key}": TAGGED}},
+    EVALUATION: {
+        "snapshot": _SNAPSHOT,
+        "evaluation": _EVALUATION,
+        "left_out": {"*.slide_id": SLIDE, "*.case_id": CASE},
+        "calls": {"*.slide_id": SLIDE, "*.case_id": CASE},
+        "breakdowns": {"*.subgroups.*.slide_ids.*": SLIDE},
+    },
     PREDICTION: {"named": {"{key}": SHAPE, "{}.0": CLASS}},
     "training.reviewitem": {"proposals": {"*.class_id": CLASS}, "shapes": {"*": SHAPE}},
     "studies.item": {"source": {"": TAGGED}, "patient": {"": CASE}},
     "studies.reading": {"order": {"*": "studies.item"}},
 }
 # The tables whose text may hold references; see `coverslip.references`.
-WITH_REFERENCES = (JOB, NOTE, "annotations.feedback", "training.round", VERSION, "training.crossvalidation")
+WITH_REFERENCES = (JOB, NOTE, "annotations.feedback", "training.round", VERSION, "training.crossvalidation", EVALUATION)
 GEOMETRIES = ("geometry", "area", "focus")
 FREE_OF_IDS = {
     PROJECT: ("answers", "windows"),

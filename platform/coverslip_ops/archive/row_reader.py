@@ -78,7 +78,8 @@ def successor_cases(archive: SafeZipReader) -> dict[int, int]:
     with report_as_damage(contents.CASE):
         case_by_slide = {row["id"]: row["case"] for row in read_rows(archive, contents.SLIDE)}
         existing = set(case_by_slide.values())
-        for row in chain(read_rows(archive, "training.round"), read_rows(archive, "training.crossvalidation")):
+        tables = ("training.round", "training.crossvalidation", contents.EVALUATION)
+        for row in chain.from_iterable(read_rows(archive, table) for table in tables):
             for entry in row["snapshot"]["slides"]:
                 if entry["case_id"] not in existing and entry["id"] in case_by_slide:
                     successors[entry["case_id"]] = case_by_slide[entry["id"]]

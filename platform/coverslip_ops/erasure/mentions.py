@@ -19,7 +19,8 @@ from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.jobs import ERASE
 from coverslip_ops.erasure.target import ErasureTarget
 from studies.reading.models import MAX_REMARK_LENGTH, Vote
-from training.evaluation.models import CrossValidation
+from training.evaluation.models import CrossValidation, VersionEvaluation
+from training.evaluation.records import Breakdown
 from training.methods.inference.card import Card
 from training.methods.results import Evaluation
 from training.predictions.jobs import PREDICT_SLIDE
@@ -31,7 +32,7 @@ ERASED_FILES = "[files deleted by an erasure]"
 
 
 def remove_mentions(project: Project, target: ErasureTarget) -> list[int]:
-    """Take the target out of rounds, cross-validations, jobs and model versions. Call with the project locked.
+    """Take the target out of rounds, evaluations, jobs and model versions. Call with the project locked.
 
     Returns the ids of the versions that have changed, whose files then have to follow.
     """
@@ -41,6 +42,8 @@ def remove_mentions(project: Project, target: ErasureTarget) -> list[int]:
             project.rounds.filter(pk=round_.pk).update(snapshot=snapshot)
     for cross_validation in project.cross_validations.iterator(1):
         _clean_cross_validation(cross_validation, target)
+    for stored in project.evaluations.iterator(1):
+        _clean_version_evaluation(stored, target)
     _clean_jobs(project, target)
     project.file_notes.filter(slide=None).delete()  # these may be about any slide
     changed_versions = []
@@ -57,6 +60,29 @@ def _clean_cross_validation(cross_validation: CrossValidation, target: ErasureTa
     evaluation = _evaluation_without(cross_validation.evaluation, target)
     if snapshot != cross_validation.snapshot or evaluation != cross_validation.evaluation:
         CrossValidation.objects.filter(pk=cross_validation.pk).update(snapshot=snapshot, evaluation=evaluation)
+
+
+def _clean_version_evaluation(stored: VersionEvaluation, target: ErasureTarget) -> None:
+    """Pooled figures stay. Its pictures have followed their slides."""
+    cleaned = {
+        "snapshot": _snapshot_without(stored.snapshot, target),
+        "evaluation": _evaluation_without(stored.evaluation, target),
+        "left_out": [entry for entry in stored.left_out if entry.slide_id not in target.slides],
+        "calls": [call for call in stored.calls if call.slide_id not in target.slides],
+        "breakdowns": [_breakdown_without(breakdown, target) for breakdown in stored.breakdowns],
+    }
+    if any(value != getattr(stored, name) for name, value in cleaned.items()):
+        VersionEvaluation.objects.filter(pk=stored.pk).update(**cleaned)
+
+
+def _breakdown_without(breakdown: Breakdown, target: ErasureTarget) -> Breakdown:
+    """A subgroup of the target alone goes, as its name and its figures are the patient's."""
+    subgroups = []
+    for subgroup in breakdown.subgroups:
+        if slide_ids := [pk for pk in subgroup.slide_ids if pk not in target.slides]:
+            subgroups.append(replace(subgroup, slide_ids=slide_ids))
+    document = to_json(replace(breakdown, subgroups=subgroups))
+    return from_json(_json_without(document, target), Breakdown)
 
 
 def _clean_jobs(project: Project, target: ErasureTarget) -> None:

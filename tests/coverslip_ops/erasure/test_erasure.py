@@ -436,7 +436,7 @@ def test_erasure_knows_every_model():
     cleaned = {
         "jobs.job", "slides.upload", "slides.arrival", "audit.event", "annotations.annotationimport",
         "annotations.assignment", "training.round", "training.modelversion", "training.crossvalidation",
-        "studies.study", "studies.reading", "slides.filenote", "slides.importpreview",
+        "studies.study", "studies.reading", "slides.filenote", "slides.importpreview", "training.versionevaluation",
     }  # fmt: skip
     of_no_patient = {
         "projects.project", "projects.shapeclass", "projects.membership", "projects.invitation", "slides.folder",
