@@ -22,6 +22,7 @@ from coverslip.stats.screening import (
 )
 from coverslip.wording import counted
 from training.methods.arrays import Mask
+from training.methods.calls.thresholds import ROUNDING_MARGIN
 from training.methods.cases import case_numbers
 from training.methods.results import Chart, Evaluation, Metric, Series, Table, percent, written
 
@@ -85,12 +86,16 @@ class Scored:
         return self.scores >= threshold_at_sensitivity(self.scores[self.positive], sensitivity)
 
     def fixed_calls(self, sensitivity: float, earlier: NDArray[np.float64] | None) -> Mask:
-        """The images called positive at a threshold from the `earlier` scores, or else from the other groups."""
+        """The images called positive at a threshold from the `earlier` scores, or else from the other groups.
+
+        It has the same margin as the threshold that a version is calibrated to.
+        """
         if earlier is not None:
-            return self.scores >= min(self.ceiling, threshold_at_sensitivity(earlier, sensitivity))
-        groups = case_numbers(self.groups) if self.groups else self.case_codes
-        thresholds = leave_group_out_thresholds(self.scores, self.positive, groups, sensitivity)
-        return self.scores >= np.minimum(self.ceiling, thresholds)
+            thresholds = np.asarray(threshold_at_sensitivity(earlier, sensitivity))
+        else:
+            groups = case_numbers(self.groups) if self.groups else self.case_codes
+            thresholds = leave_group_out_thresholds(self.scores, self.positive, groups, sensitivity)
+        return self.scores >= np.minimum(self.ceiling, thresholds * (1 - ROUNDING_MARGIN))
 
 
 def saved_time_report(

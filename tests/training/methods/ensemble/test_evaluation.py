@@ -55,6 +55,12 @@ def test_the_best_threshold_flatters_and_the_one_fixed_beforehand_does_not():
     assert apart.metrics[0].value.estimate == 0
 
 
+@pytest.mark.parametrize("earlier", [np.array([0.4]), None])
+def test_the_threshold_fixed_beforehand_has_the_margin_of_a_calibrated_one(earlier):
+    scored = Scored(np.array([0.4, 0.3998, 0.399]), np.array([True, True, False]), ["a", "b", "c"])
+    assert scored.fixed_calls(0.99, earlier).tolist() == [True, True, False]
+
+
 @pytest.mark.parametrize(("cases", "has_interval"), [(9, False), (10, True)])
 def test_saved_time_on_a_handful_of_cases_has_counts_and_no_interval(cases, has_interval):
     scored = Scored(np.linspace(1, 0, 20), np.arange(20) < 8, [f"case {each % cases}" for each in range(20)])
