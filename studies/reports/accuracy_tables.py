@@ -2,21 +2,14 @@
 
 from collections.abc import Iterator
 
+from coverslip.reports.formatting import format_area, format_percent, format_ratio
+from coverslip.reports.tables import Cell, ReportTable, Row, build_table, statistic_cell
 from coverslip.stats.accuracy import MAX_ANSWERS_IN_DETAIL, Performance
 from coverslip.stats.analysis import Results
 from coverslip.stats.ratings import Ratings
 from coverslip.stats.screening import USUAL_PREVALENCE
 from coverslip.stats.study import NOT_CLASSIFIABLE, Reader
-from studies.reports.formatting import (
-    MEASURES,
-    REFERENCES,
-    format_area,
-    format_percent,
-    format_ratio,
-    group_label,
-    reader_label,
-)
-from studies.reports.tables import Cell, ReportTable, Row, build_table, statistic_cell
+from studies.reports.terms import MEASURES, REFERENCES, group_label, reader_label
 
 MAX_MATRICES = 30
 PERFORMANCE_HEADER = [

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from coverslip.reports.formatting import format_decimal, format_share
+from coverslip.reports.tables import Cell, ReportTable, Row, build_table, statistic_cell
 from coverslip.stats.accuracy import MAX_ANSWERS_IN_DETAIL
 from coverslip.stats.agreement import AnswerAgreement, Pair
 from coverslip.stats.analysis import Results
-from studies.reports.formatting import format_decimal, format_share
-from studies.reports.tables import Cell, ReportTable, Row, build_table, statistic_cell
 
 MAX_GROUP_COLUMNS = 8
 COEFFICIENTS = {

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from coverslip.reports.formatting import because_clause, join_with_and
 from coverslip.stats.analysis import Results
 from coverslip.stats.comparison import MIN_UNITS_FOR_CLAIM, NonInferiority
 from coverslip.stats.model_performance import FLATTERED, WITHOUT_OWN_VOTE
 from coverslip.stats.panel import MISSING
 from coverslip.wording import counted, listed
-from studies.reports.formatting import MAX_NAMES, because_clause, join_with_and
 from studies.reports.headline import agreement_clause, cases_of_both_kinds, claims_clause, leading_comparison
 from studies.reports.second_arm import dropout_cautions
+from studies.reports.terms import MAX_NAMES
 
 FAIR_VERDICTS = {
     "non-inferior": "By that, it is as good as the average expert, to within the margin.",

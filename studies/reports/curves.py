@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coverslip.charts.svg import Axis, Figure, Plot, shorten
+from coverslip.reports.formatting import format_area, format_percent, format_share, format_statistic
 from coverslip.stats import roc
 from coverslip.stats.accuracy import Performance
 from coverslip.stats.analysis import Results
@@ -15,7 +16,7 @@ from coverslip.stats.model_performance import scored_cases
 from coverslip.stats.panel import MISSING
 from coverslip.stats.screening import USUAL_PREVALENCE, saved_time
 from studies.reports.colours import group_tone
-from studies.reports.formatting import REFERENCES, format_area, format_percent, format_share, format_statistic
+from studies.reports.terms import REFERENCES
 
 LEFT = 58
 RIGHT = 500

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from coverslip.reports.tables import Cell, ReportTable, Row, build_table
 from coverslip.stats.analysis import Results
 from coverslip.stats.intervals import Array
 from coverslip.stats.panel import MISSING, Panel
 from coverslip.stats.study import BINARY, NOT_CLASSIFIABLE
-from studies.reports.tables import Cell, ReportTable, Row, build_table
 
 MAX_DISPUTED = 15
 MAX_ANSWERS_LISTED = 6

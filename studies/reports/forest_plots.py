@@ -4,23 +4,15 @@ import math
 from typing import NamedTuple
 
 from coverslip.charts.svg import Axis, Drawing, Figure, Plot, shorten
+from coverslip.reports.formatting import Format, format_points, format_statistic
 from coverslip.stats.analysis import Results
 from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL
 from coverslip.stats.intervals import Statistic
 from studies.reports.accuracy_tables import not_classifiable_note
 from studies.reports.colours import group_tone
 from studies.reports.curves import percent_labels
-from studies.reports.formatting import (
-    MEASURES,
-    REFERENCES,
-    Format,
-    format_points,
-    format_statistic,
-    group_label,
-    measure_format,
-    reader_label,
-)
 from studies.reports.headline import leading_comparison
+from studies.reports.terms import MEASURES, REFERENCES, group_label, measure_format, reader_label
 
 WIDTH = 520
 TOP = 6

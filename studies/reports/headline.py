@@ -1,11 +1,6 @@
 """The sentences that lead a report: its result and its scope."""
 
-from coverslip.stats.analysis import Results
-from coverslip.stats.comparison import Difference, NonInferiority, measure_verdict
-from coverslip.stats.intervals import ONE_CASE
-from coverslip.wording import counted
-from studies.reports.formatting import (
-    REFERENCES,
+from coverslip.reports.formatting import (
     as_sentence,
     because_clause,
     format_area,
@@ -13,8 +8,12 @@ from studies.reports.formatting import (
     format_share,
     format_statistic,
     join_with_and,
-    measure_format,
 )
+from coverslip.stats.analysis import Results
+from coverslip.stats.comparison import Difference, NonInferiority, measure_verdict
+from coverslip.stats.intervals import ONE_CASE
+from coverslip.wording import counted
+from studies.reports.terms import REFERENCES, measure_format
 
 CASE_KINDS = {"sensitivity": "positive case", "specificity": "negative case"}
 CLAIMS = {

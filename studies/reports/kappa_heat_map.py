@@ -1,11 +1,12 @@
 """The heat map of Cohen's kappa for each pair of readers, and for the first model with each reader."""
 
 from coverslip.charts.svg import Drawing, Figure, shorten
+from coverslip.reports.formatting import format_decimal, format_statistic
 from coverslip.stats.agreement import Pair
 from coverslip.stats.analysis import Results
 from coverslip.stats.intervals import Statistic
 from studies.reports.colours import blue_shade, text_colour_on
-from studies.reports.formatting import format_decimal, format_statistic, reader_label
+from studies.reports.terms import reader_label
 
 MAX_READERS = 25
 MAX_LABEL_LENGTH = 20

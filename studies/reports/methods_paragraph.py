@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from importlib.metadata import version
 
+from coverslip.reports.formatting import because_clause, format_percent, join_with_and
 from coverslip.stats.analysis import Results
 from coverslip.stats.comparison import NonInferiority
 from coverslip.stats.screening import USUAL_PREVALENCE
 from coverslip.stats.study import EXPERT
 from coverslip.wording import counted, listed
-from studies.reports.formatting import because_clause, format_percent, join_with_and
 from studies.reports.headline import leading_comparison
 from studies.reports.second_arm import second_arm_methods
 

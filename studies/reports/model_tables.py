@@ -2,16 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from coverslip.stats.analysis import Results
-from coverslip.stats.assistance import Assistance, Change
-from coverslip.stats.comparison import Difference, NonInferiority, measure_verdict
-from coverslip.stats.model_performance import AreaDifference, ModelResults
-from coverslip.stats.screening import USUAL_PREVALENCE, BestThreshold
-from coverslip.wording import counted
-from studies.reports.agreement_tables import pair_table
-from studies.reports.formatting import (
-    MEASURES,
-    REFERENCES,
+from coverslip.reports.formatting import (
     because_clause,
     format_area,
     format_decimal,
@@ -19,10 +10,16 @@ from studies.reports.formatting import (
     format_percent,
     format_points,
     format_share,
-    group_label,
-    measure_format,
 )
-from studies.reports.tables import Cell, ReportTable, Row, build_table, statistic_cell
+from coverslip.reports.tables import Cell, ReportTable, Row, build_table, statistic_cell
+from coverslip.stats.analysis import Results
+from coverslip.stats.assistance import Assistance, Change
+from coverslip.stats.comparison import Difference, NonInferiority, measure_verdict
+from coverslip.stats.model_performance import AreaDifference, ModelResults
+from coverslip.stats.screening import USUAL_PREVALENCE, BestThreshold
+from coverslip.wording import counted
+from studies.reports.agreement_tables import pair_table
+from studies.reports.terms import MEASURES, REFERENCES, group_label, measure_format
 
 DIFFERENCE_TITLE = "Difference, points"
 

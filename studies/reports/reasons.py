@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from coverslip.reports.tables import MAX_ROWS, ReportTable, Row, build_table
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from studies.design.models import Arm, Item, Study
 from studies.reading.models import Reason, Vote
-from studies.reports.tables import MAX_ROWS, ReportTable, Row, build_table
 
 OWN_WORDS = "Only in the reader’s own words"
 NO_REASON = "No reason given"

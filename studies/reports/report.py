@@ -1,17 +1,15 @@
 """One study's report: as a part of a page, as a file of its own, figure by figure, and for a terminal."""
 
-import base64
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
 
-from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
 from coverslip.charts.svg import Figure
-from coverslip.errors import CoverslipError
+from coverslip.reports.document import label_as_synthetic, render_document, svg_data_url
+from coverslip.reports.tables import Cell, ReportTable
 from coverslip.stats.analysis import Results
 from studies.reports.accuracy_tables import accuracy_tables, confusion_matrices
 from studies.reports.agreement_tables import agreement_tables
@@ -25,7 +23,6 @@ from studies.reports.methods_paragraph import methods_paragraph
 from studies.reports.model_tables import assistance_tables, model_tables
 from studies.reports.reasons import UnclassifiedVote, reason_tables
 from studies.reports.second_arm import assistance_sentence
-from studies.reports.tables import Cell, ReportTable
 from studies.reports.vote_grid import CaseUrl, votes_figure
 
 FIGURES: dict[str, Callable[[Results], Figure | None]] = {
@@ -42,7 +39,6 @@ SECTIONS = {
     "Agreement": agreement_tables,
     "Accuracy": accuracy_tables,
 }
-FOOTER_HEIGHT = 22
 VERDICT_STYLES = {"non-inferior": "good", "inferior": "bad", "inconclusive": "warn"}
 
 FigureUrl = Callable[[str], str]
@@ -92,15 +88,8 @@ class Report:
 
     def document(self) -> str:
         """The whole report as one HTML file that needs no other."""
-        stylesheet = finders.find("app/style.css")
-        if not stylesheet:
-            raise CoverslipError("The front end is not built, so the report has no styles. Run `make setup`.")
-        context = {
-            "study": self.results.study,
-            "style": mark_safe(Path(stylesheet).read_text(encoding="utf-8")),
-            "report": self.fragment(figure_url=self._data_url),
-        }
-        return render_to_string("reports/document.html", context)
+        study = self.results.study
+        return render_document(study.title, study.question.text, self.fragment(figure_url=self._data_url))
 
     def text(self) -> str:
         """The sentences and the main tables, for a terminal."""
@@ -120,11 +109,8 @@ class Report:
         return figures
 
     def _labelled(self, figure: Figure) -> Figure:
-        """A figure travels without its report, so it says itself if the slides are synthetic."""
         if self.results.study.synthetic:
-            drawing = figure.drawing
-            drawing.height += FOOTER_HEIGHT
-            drawing.text(8, drawing.height - FOOTER_HEIGHT / 2, "Synthetic slides", tone="muted")
+            label_as_synthetic(figure)
         return figure
 
     @cached_property
@@ -151,8 +137,7 @@ class Report:
         return inline
 
     def _data_url(self, name: str) -> str:
-        encoded = base64.b64encode(self.svg(name).encode()).decode()
-        return f"data:image/svg+xml;base64,{encoded}"
+        return svg_data_url(self.svg(name))
 
 
 def _non_empty(tables: Iterable[ReportTable]) -> list[ReportTable]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from coverslip.reports.formatting import join_with_and
 from coverslip.stats.analysis import Results
 from coverslip.stats.assistance import Change
 from coverslip.stats.comparison import MIN_UNITS_FOR_CLAIM
@@ -11,8 +12,8 @@ from coverslip.stats.estimates import TINY
 from coverslip.stats.intervals import Array, Statistic
 from coverslip.stats.panel import MISSING, Panel
 from coverslip.wording import counted, listed
-from studies.reports.formatting import MAX_NAMES, join_with_and
 from studies.reports.headline import format_both_sides
+from studies.reports.terms import MAX_NAMES
 
 
 def assistance_sentence(results: Results) -> str:

@@ -15,7 +15,7 @@ from coverslip.stats.study import NOT_CLASSIFIABLE
 from coverslip.wording import counted
 from studies.reports.colours import DISTINCT, GREY, NOT_BLUE, blue_shade, text_colour_on
 from studies.reports.disputes import most_disputed
-from studies.reports.formatting import reader_label
+from studies.reports.terms import reader_label
 
 MAX_READERS = 40
 MAX_IN_LEGEND = 24

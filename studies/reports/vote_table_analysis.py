@@ -9,10 +9,9 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
-from coverslip.errors import CoverslipError
+from coverslip.reports.document import write_text
 from coverslip.stats.analysis import analyse
 from coverslip.stats.loading import StudyLoader, Tables
-from coverslip.storage.files import atomic_write
 from studies.reports.analysis_options import AnalysisOptions
 from studies.reports.report import Report
 
@@ -49,11 +48,3 @@ class VoteTableReport(Report):
 
 def build_report(options: AnalysisOptions) -> VoteTableReport:
     return VoteTableReport(read_tables(options), options)
-
-
-def write_text(path: Path, text: str) -> None:
-    try:
-        with atomic_write(path) as scratch:
-            scratch.write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise CoverslipError(f"{path} cannot be written: {error.strerror}.") from error

@@ -7,13 +7,14 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.files import discard_uploads, offer_download, output_folder
 from coverslip.jobs.models import Job
 from coverslip.jobs.runner import Run
+from coverslip.reports.document import write_text
 from coverslip.slides.file_notes import store_file_notes
 from coverslip.stats.layout import READER
 from coverslip.stats.table_contents import TableContents
 from coverslip.storage.files import write_json
 from studies.reports.analysis_options import AnalysisOptions
 from studies.reports.jobs import VoteTableArguments
-from studies.reports.vote_table_analysis import VoteTableReport, read_tables, write_text
+from studies.reports.vote_table_analysis import VoteTableReport, read_tables
 from studies.reports.vote_table_uploads import REPORT_FILE, options_of
 
 MAX_SHOWN = 200

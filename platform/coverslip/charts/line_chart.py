@@ -39,7 +39,12 @@ def _round_step(extent: float) -> float:
 
 
 def line_chart(chart: dict[str, Any]) -> str:
-    """The SVG of a `training.methods.results.Chart`. Series of one name share their look and their legend entry."""
+    """The SVG of a `training.methods.results.Chart`."""
+    return line_plot(chart).svg()
+
+
+def line_plot(chart: dict[str, Any]) -> Plot:
+    """Series of one name share their look and their legend entry."""
     points = []
     for series in chart["series"]:
         points += series["points"]
@@ -54,7 +59,7 @@ def line_chart(chart: dict[str, Any]) -> str:
         dashes_by_name[series["name"]] = _draw_series(plot, series, names.index(series["name"]))
     for index, name in enumerate(names):
         plot.legend_entry(index, name, TONES[index % len(TONES)], dashes_by_name[name])
-    return plot.svg()
+    return plot
 
 
 def _draw_series(plot: Plot, series: dict[str, Any], index: int) -> str | None:

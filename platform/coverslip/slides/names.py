@@ -8,7 +8,7 @@ from typing import Any, cast
 from urllib.parse import quote
 
 from django.db import models
-from django.db.models import Expression, Q, TextField, Value, When
+from django.db.models import Expression, F, Q, TextField, Value, When
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import escape
 
@@ -43,7 +43,15 @@ ANY_SPELLING = re.compile(rf"({_STARTS}){_NOT_TYPED}(slide|case|file)(?::|%3A)(-
 
 def with_names(document: Any, user: User | None) -> Any:
     """A string or JSON document as this user may read it. Commands have no user, and get every name."""
-    names = _resolve(references_in_json(document), user)
+    return _replace_in(document, _resolve(references_in_json(document), user))
+
+
+def with_pseudonyms(document: Any) -> Any:
+    """A string or JSON document for a file that leaves the project, and so has no name whoever asks for it."""
+    return _replace_in(document, _resolve(references_in_json(document), None, pseudonymous=True))
+
+
+def _replace_in(document: Any, names: dict[Reference, str]) -> Any:
     if not names:
         return document
     return map_text(document, lambda text: replace_references(text, names.__getitem__), in_keys=True)
@@ -108,7 +116,7 @@ def _inside_script(name: str) -> str:
 QUOTING: dict[str, Callable[[str], str]] = {"text/html": escape, "application/json": _inside_json_string}
 
 
-def _resolve(references: Iterable[Reference], user: User | None) -> dict[Reference, str]:
+def _resolve(references: Iterable[Reference], user: User | None, *, pseudonymous: bool = False) -> dict[Reference, str]:
     ids_by_subject = defaultdict(list)
     for reference in references:
         ids_by_subject[reference.subject].append(reference.id)
@@ -116,23 +124,24 @@ def _resolve(references: Iterable[Reference], user: User | None) -> dict[Referen
     for subject, ids in ids_by_subject.items():
         for start in range(0, len(ids), IDS_PER_QUERY):
             chunk = ids[start : start + IDS_PER_QUERY]
-            for pk, name in _look_up(subject, chunk, user).items():
+            for pk, name in _look_up(subject, chunk, user, pseudonymous).items():
                 names[Reference(subject, pk)] = name
     return names
 
 
-def _look_up(subject: Subject, ids: list[int], user: User | None) -> dict[int, str]:
+def _look_up(subject: Subject, ids: list[int], user: User | None, pseudonymous: bool) -> dict[int, str]:
     """The name for each id, or a placeholder where it is hidden from the user or has been deleted."""
     model = MODELS[subject]
     readable = model.objects.all() if user is None else visible(user, model)
-    names = dict(readable.filter(pk__in=ids).order_by().values_list("pk", _column(subject, user)))
+    column = _pseudonym_column(subject) if pseudonymous else _column(subject, user)
+    names = dict(readable.filter(pk__in=ids).order_by().values_list("pk", column))
     unreadable = set(ids) - set(names)
     for pk in model.objects.filter(pk__in=unreadable).values_list("pk", flat=True):
         names[pk] = f"[hidden {subject}]"
     deleted = set(ids) - set(names)
     if subject == "case" and deleted:
         successors = successor_case_ids(deleted)
-        successor_names = _look_up(subject, list(successors.values()), user)
+        successor_names = _look_up(subject, list(successors.values()), user, pseudonymous)
         names |= {former: successor_names[current] for former, current in successors.items()}
     return {pk: names.get(pk) or _placeholder_for_deleted(subject, pk) for pk in ids}
 
@@ -141,6 +150,10 @@ def _column(subject: Subject, user: User | None) -> Expression:
     if subject == "file":
         return models.Case(When(reads_names(user), then="text"), default=Value("[a file]"), output_field=TextField())
     return shown_name(user)
+
+
+def _pseudonym_column(subject: Subject) -> Value | F:
+    return Value("[a file]") if subject == "file" else F("pseudonym")
 
 
 def _placeholder_for_deleted(subject: Subject, pk: int) -> str:

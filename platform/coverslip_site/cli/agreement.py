@@ -6,6 +6,7 @@ from typing import Any, get_args
 import click
 
 from coverslip.errors import CoverslipError
+from coverslip.reports.document import write_text
 from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
 from coverslip_site.cli.base import Result, command
 from studies.reports.analysis_options import AnalysisOptions
@@ -53,7 +54,7 @@ def agreement(
     VOTES has the columns case, reader and answer, or case and a column for each reader. A column patient is optional.
     """
     # SciPy would add a third of a second to the start of every command.
-    from studies.reports.vote_table_analysis import build_report, write_text
+    from studies.reports.vote_table_analysis import build_report
 
     analysis = AnalysisOptions(roles=",".join(roles), meanings=",".join(meanings), **options)
     if report:

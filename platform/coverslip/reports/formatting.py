@@ -1,25 +1,12 @@
-"""Numbers, estimates and names as the report writes them."""
+"""Numbers, estimates and names as reports write them."""
 
 from collections.abc import Callable
 
 from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL
 from coverslip.stats.intervals import Statistic
-from coverslip.stats.study import Reader
 from coverslip.wording import counted
 
 Format = Callable[[float], str]
-MAX_NAMES = 5
-REFERENCES = {
-    "truth": "the known truth",
-    "consensus": "the experts’ consensus",
-    "others": "the consensus of the other experts",
-}
-MEASURES = {
-    "sensitivity": "Positives found (sensitivity)",
-    "specificity": "Negatives cleared (specificity)",
-    "accuracy": "Right answers (accuracy)",
-    "auc": "Area under the ROC curve",
-}
 
 
 def format_share(value: float) -> str:
@@ -60,11 +47,6 @@ def format_p_value(value: float | None) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def measure_format(measure: str) -> Format:
-    """The format for one of the `MEASURES`."""
-    return format_area if measure == "auc" else format_share
-
-
 def format_interval(statistic: Statistic, number_format: Format) -> str:
     return f"{number_format(statistic.low or 0)} to {number_format(statistic.high or 0)}"
 
@@ -92,12 +74,3 @@ def join_with_and(items: list[str]) -> str:
     if len(items) < 2:
         return "".join(items)
     return f"{', '.join(items[:-1])} and {items[-1]}"
-
-
-def group_label(group: str) -> str:
-    return f"Average {group}"
-
-
-def reader_label(reader: Reader) -> str:
-    """The name, with a dagger if the reader is flagged."""
-    return f"{reader.name} †" if reader.flag else reader.name

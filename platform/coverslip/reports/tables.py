@@ -1,13 +1,13 @@
-"""What the report's tables are made of: cells of text, and their form for a terminal."""
+"""What a report's tables are made of: cells of text, and their form for a terminal."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coverslip.charts.svg import shorten
+from coverslip.reports.formatting import Format, because_clause, format_interval, format_points, format_share
 from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL
 from coverslip.stats.intervals import Statistic
 from coverslip.wording import counted
-from studies.reports.formatting import Format, because_clause, format_interval, format_points, format_share
 
 MAX_ROWS = 100
 MAX_TERMINAL_CELL = 70
