@@ -1,6 +1,7 @@
 """Small helpers for sentences shown to people."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -23,6 +24,16 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     items = list(names)
     shown = ", ".join(items[:most])
     return f"{shown} and {len(items) - most} more" if len(items) > most else shown
+
+
+def first_spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, the first of them that differs from it in no more than letter case and spacing."""
+    by_key: dict[str, str] = {}
+    spellings = {}
+    for name in names:
+        words = unicodedata.normalize("NFC", name).casefold().split()
+        spellings[name] = by_key.setdefault(" ".join(words), name)
+    return spellings
 
 
 def format_bytes(size: float) -> str:

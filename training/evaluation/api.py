@@ -21,6 +21,7 @@ class NewCrossValidationSerializer(NewRoundSerializer):
     folds = serializers.IntegerField(required=False, allow_null=True, min_value=2, max_value=MOST_FOLDS)
     repeats = serializers.IntegerField(required=False, min_value=1, max_value=MOST_REPEATS)
     learning_curve = serializers.BooleanField(required=False)
+    by_lab = serializers.BooleanField(required=False, help_text="Leave out each laboratory in turn.")
 
 
 class CrossValidationSerializer(serializers.ModelSerializer):
@@ -35,7 +36,7 @@ class CrossValidationSerializer(serializers.ModelSerializer):
 class CrossValidations(Endpoint):
     @extend_schema(request=NewCrossValidationSerializer, responses={202: CrossValidationSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Cross-validate by case on the labels as they are now, with throw-away models."""
+        """Cross-validate by case or by laboratory on the labels as they are now, with throw-away models."""
         project = self.fetch(Project, pk, admin=True)
         body = self.body(NewCrossValidationSerializer)
         cross_validation = start_cross_validation(project=project, by=self.user, **body)

@@ -66,7 +66,9 @@ def propose_cross_validation(
         except CoverslipError as error:
             caveats.append(str(error))
             continue
-        descriptions[part.name] = _describe_folds(data, folds)
+        descriptions[part.name] = _describe_lab_folds(folds) if design.by_lab else _describe_folds(data, folds)
+        if design.by_lab:
+            caveats += _caveats_on_labs(part, data)
         fold_plan = part.plan(replace(folds[0].data, validation=()), request)
         seconds += sum(fold.share for fold in folds) * fold_plan.seconds
     if not descriptions:
@@ -88,13 +90,14 @@ def start_cross_validation(
     folds: int | None = None,
     repeats: int = 1,
     learning_curve: bool = False,
+    by_lab: bool = False,
     only: Collection[str] = (),
     kind: JobKind[Any] = CROSS_VALIDATE,
     arguments: Mapping[str, Any] | None = None,
 ) -> CrossValidation:
     """Store a cross-validation and queue its job. Another `kind` of job may run it as one step of its own work."""
     lock_project(project)
-    design = Design(folds, repeats, learning_curve)
+    design = Design(folds, repeats, learning_curve, by_lab)
     try:
         request = Request(preset, seed, minutes, options=options or {})
         proposal = propose_cross_validation(project, method, request, design, only)
@@ -182,6 +185,24 @@ def _pooled_dataset(part: Part, snapshot: Snapshot, project: Project) -> Dataset
     data = build_dataset(snapshot, project)
     examples = {example.id: example for example in (*data.train, *data.validation, *data.calibration)}
     return dataset_for_part(part, replace(data, train=list(examples.values()), validation=(), calibration=()))
+
+
+def _caveats_on_labs(part: Part, data: Dataset) -> list[str]:
+    unnamed = {example.case for example in data.train if not example.lab}
+    if not unnamed:
+        return []
+    cases = counted(len(unnamed), "case")
+    return [f"The {part.name} neither learns from nor is tried on {cases} without a laboratory."]
+
+
+def _describe_lab_folds(folds: list[Fold]) -> str:
+    cases = set()
+    for fold in folds:
+        cases.update(example.case for example in fold.data.validation)
+    lab_count = len({fold.lab for fold in folds})
+    repeats = 1 + max(fold.repeat for fold in folds)
+    repetition = f", with {repeats} seeds" if repeats > 1 else ""
+    return f"{counted(len(cases), 'case')} from {lab_count} laboratories, each laboratory left out in turn{repetition}."
 
 
 def _describe_folds(data: Dataset, folds: list[Fold]) -> str:

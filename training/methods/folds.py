@@ -1,4 +1,4 @@
-"""Cross-validation of one part by case, with throw-away models. It resumes after the last finished fold."""
+"""Cross-validation of one part by case or by laboratory, with throw-away models. It resumes after a finished fold."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -12,12 +12,12 @@ import numpy as np
 from coverslip.errors import CoverslipError
 from coverslip.storage.files import remove_folder
 from coverslip.storage.seals import read_sealed_json, write_sealed_json
-from coverslip.wording import counted, listed
+from coverslip.wording import counted, first_spellings, listed
 from training.methods.cases import distinct_cases, shuffled_cases
 from training.methods.data import Dataset, Example
 from training.methods.interface import Part, Reporter, Request
 from training.methods.progress import stage
-from training.methods.results import Chart, Evaluation, HeldOut, Series
+from training.methods.results import Chart, Evaluation, HeldOut, Metric, Series
 from training.methods.resume_checks import discard_damaged_training
 
 # For a part that leaves out each case in turn: with more cases than this, it gets a fixed number of folds.
@@ -26,6 +26,7 @@ FOLDS_OF_MANY_CASES = 10
 MOST_FOLDS = 1000
 MOST_REPEATS = 100
 CURVE_SHARES = (0.125, 0.25, 0.5)
+AT_LAB = " at "  # the key of a laboratory's own figure is such as `dice at Essen`
 
 Records = dict[tuple[float, int], list[Any]]
 """The part's record of each fold, by the folds' share and repeat."""
@@ -36,6 +37,12 @@ class Design:
     folds: int | None = None
     repeats: int = 1
     learning_curve: bool = False
+    by_lab: bool = False
+    """Each laboratory is left out in turn."""
+
+    def __post_init__(self) -> None:
+        if self.by_lab and self.folds:
+            raise CoverslipError("By laboratory, there is one fold for each laboratory. Give no number of folds.")
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,17 @@ class Fold:
     share: float
     """The share of the other cases that it learns from: 1, or less for a learning curve."""
     data: Dataset
+    lab: str = ""
+    """The laboratory that it leaves out, if the folds go by laboratory."""
 
 
 def make_folds(part: Part, data: Dataset, design: Design, seed: int) -> list[Fold]:
     """`data.train` has all the cases. Raises if the part could not learn in one of the folds."""
+    folds = _folds_by_lab(part, data, design, seed) if design.by_lab else _folds_by_case(part, data, design, seed)
+    return _trainable_folds(part, folds)
+
+
+def _folds_by_case(part: Part, data: Dataset, design: Design, seed: int) -> list[Fold]:
     case_count = len(distinct_cases(data.train))
     fold_count = _fold_count(part, design, case_count)
     repeats = 1 if fold_count == case_count else design.repeats  # leaving one out comes out the same every time
@@ -55,11 +69,35 @@ def make_folds(part: Part, data: Dataset, design: Design, seed: int) -> list[Fol
     for repeat in range(repeats):
         strata = _stratify(data.train, np.random.default_rng([seed, repeat]))
         cases = list(itertools.chain.from_iterable(strata))
-        shares = (1.0, *CURVE_SHARES) if design.learning_curve and repeat == 0 else (1.0,)
-        for index, share in itertools.product(range(fold_count), shares):
+        for index, share in itertools.product(range(fold_count), _shares(design, repeat)):
             held_out = set(cases[index::fold_count])
             folds.append(Fold(repeat, share, _split(data, strata, held_out, share)))
-    return _trainable_folds(part, folds)
+    return folds
+
+
+def _folds_by_lab(part: Part, data: Dataset, design: Design, seed: int) -> list[Fold]:
+    """A case without a laboratory is in no fold, as it may come from the one that is left out."""
+    named = [example for example in data.train if example.lab]
+    spellings = first_spellings(example.lab for example in named)
+    cases_by_lab = defaultdict[str, set[str]](set)
+    for example in named:
+        cases_by_lab[spellings[example.lab]].add(example.case)
+    if len(cases_by_lab) < 2:
+        known = f"only {listed(cases_by_lab)}" if cases_by_lab else "none"
+        raise CoverslipError(
+            f"Leaving out each laboratory takes at least two, but the labelled cases of the {part.name} outside the "
+            f"test split name {known}. Give the cases their laboratories, in a manifest's column 'lab'."
+        )
+    folds = []
+    for repeat in range(design.repeats):
+        strata = _stratify(named, np.random.default_rng([seed, repeat]))
+        for lab, share in itertools.product(sorted(cases_by_lab), _shares(design, repeat)):
+            folds.append(Fold(repeat, share, _split(data, strata, cases_by_lab[lab], share), lab))
+    return folds
+
+
+def _shares(design: Design, repeat: int) -> tuple[float, ...]:
+    return (1.0, *CURVE_SHARES) if design.learning_curve and repeat == 0 else (1.0,)
 
 
 def _fold_count(part: Part, design: Design, case_count: int) -> int:
@@ -108,7 +146,7 @@ def _trainable_folds(part: Part, folds: list[Fold]) -> list[Fold]:
         if not problems:
             continue
         if fold.share == 1:
-            left_out = listed(distinct_cases(fold.data.validation))
+            left_out = fold.lab or listed(distinct_cases(fold.data.validation))
             raise CoverslipError(f"The {part.name} could not learn with {left_out} left out. {problems[0].message}")
         too_small.add(fold.share)
     return [fold for fold in folds if fold.share not in too_small]
@@ -136,6 +174,7 @@ def cross_validate(
             guesses |= result["guesses"]
     repeats = [repeat_records for (share, _), repeat_records in records.items() if share == 1]
     evaluation = part.pooled(repeats, data)
+    evaluation.metrics.extend(_metrics_by_lab(part, data, folds, repeats))
     if any(fold.share < 1 for fold in folds):
         evaluation.charts.append(_learning_curve(part, data, folds, records))
     return evaluation, guesses
@@ -150,12 +189,29 @@ def _fit_and_score(part: Part, fold: Dataset, request: Request, folder: Path, re
     return part.held_out(part.load(plan, folder), fold, stage(report, 0.8, 0.2))
 
 
+def _gate_metric(part: Part, repeats: Sequence[Sequence[Any]], data: Dataset) -> Metric:
+    metrics = part.pooled(repeats, data).metrics
+    return next(metric for metric in metrics if metric.key == part.gate_metric)
+
+
+def _metrics_by_lab(part: Part, data: Dataset, folds: Sequence[Fold], repeats: Sequence[list[Any]]) -> list[Metric]:
+    """The gate metric of each laboratory, from the models that never saw it."""
+    lab_folds = [fold for fold in folds if fold.lab and fold.share == 1 and fold.repeat == 0]
+    metrics = []
+    for index, fold in enumerate(lab_folds):
+        gate = _gate_metric(part, [[records[index]] for records in repeats], data)
+        others = counted(len(distinct_cases(fold.data.train)), "case")
+        sentence = f"{fold.lab} was left out, and the model learnt from {others} of other laboratories"
+        suffix = f"{AT_LAB}{fold.lab}"
+        metrics.append(Metric(gate.key + suffix, gate.title + suffix, gate.value, sentence))
+    return metrics
+
+
 def _learning_curve(part: Part, data: Dataset, folds: Sequence[Fold], records: Records) -> Chart:
     """The gate metric of the first repeat, against the mean number of training cases."""
     points: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for share in sorted({fold.share for fold in folds}):
-        metrics = part.pooled([records[share, 0]], data).metrics
-        gate = next(metric for metric in metrics if metric.key == part.gate_metric)
+        gate = _gate_metric(part, [records[share, 0]], data)
         training_sets = [fold.data.train for fold in folds if fold.share == share]
         mean_cases = float(np.mean([len(distinct_cases(train)) for train in training_sets]))
         for line, value in (("estimate", gate.value.estimate), ("low", gate.value.low), ("high", gate.value.high)):

@@ -10,9 +10,11 @@ from coverslip.accounts.models import User
 from coverslip.projects.models import Project
 from coverslip.references import Reference, references_in
 from coverslip.slides.former_cases import former_case_ids
+from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL
 from training.evaluation.models import CrossValidation
+from training.methods.folds import AT_LAB
 from training.methods.interface import Plan, Problem
-from training.methods.results import Evaluation
+from training.methods.results import Evaluation, Metric
 from training.rounds.models import Round
 from training.versions.models import ModelVersion
 
@@ -78,7 +80,14 @@ def redact_versions(versions: Iterable[ModelVersion], project: Project, user: Us
 
 def redact_cross_validation(cross_validation: CrossValidation, user: User) -> None:
     if hidden := HiddenSlides(user, cross_validation.project):
-        cross_validation.evaluation = _redacted_evaluation(cross_validation.evaluation, hidden)
+        evaluation = _redacted_evaluation(cross_validation.evaluation, hidden)
+        metrics = [metric for metric in evaluation.metrics if not _is_of_small_lab(metric)]
+        cross_validation.evaluation = replace(evaluation, metrics=metrics)
+
+
+def _is_of_small_lab(metric: Metric) -> bool:
+    """The figure of a laboratory with a handful of cases tells of single ones."""
+    return AT_LAB in metric.key and metric.value.n < MIN_CASES_FOR_INTERVAL
 
 
 def _redact_version(version: ModelVersion, hidden: HiddenSlides) -> None:

@@ -55,6 +55,7 @@ TRAINING_OPTIONS = [
     click.option("--folds", type=click.IntRange(2, MOST_FOLDS), help="Of the cross-validation. Default: the method's."),
     click.option("--repeats", type=click.IntRange(1, MOST_REPEATS), default=1, help="Deal the folds this many times."),
     click.option("--learning-curve", is_flag=True, help="Cross-validate with fewer cases too."),
+    click.option("--by-lab", is_flag=True, help="Cross-validate by leaving out each laboratory in turn."),
 ]
 
 
@@ -78,7 +79,7 @@ def train(project: str, cross_validate: bool, reserve_test_cases: bool | None, d
     found = find_project(project)
     if dry_run:
         return _dry_run(found, options["method"], reserve_test_cases)
-    design = {name: options.pop(name) for name in ("folds", "repeats", "learning_curve")}
+    design = {name: options.pop(name) for name in ("folds", "repeats", "learning_curve", "by_lab")}
     if Design(**design) != Design():  # any option of the cross-validation asks for one
         cross_validate = True
     if cross_validate:  # refuse one that cannot be done before the round takes its time
@@ -153,7 +154,7 @@ def _finish_round(started: Round) -> Result:
 @command("cross-validate")
 @training_options
 def cross_validate(project: str, **options: Any) -> Result:
-    """Cross-validate by case, without making a version."""
+    """Cross-validate by case or by laboratory, without making a version."""
     result = wait_for_result(start_cross_validation(project=find_project(project), by=None, **options).job)
     return result | {"summary": _summary_with_metrics(result, "held-out case")}
 
