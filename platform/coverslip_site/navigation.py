@@ -17,12 +17,12 @@ GROUPS = {
         "files": "Import and export",
     },
     "Teach": {"review": "Review", "gallery": "Gallery", "approvals": "Approvals"},
-    "Model": {"rounds": "Model"},
+    "Model": {"rounds": "Model", "evaluations": "Test results"},
     "Results": {"worklist": "Worklist", "measurements": "Measurements", "counts": "Counts"},
     "Studies": {"studies": "Reader studies", "assignments": "Blind outlining"},
     "Manage": {"members": "Members", "settings": "Classes and settings", "jobs": "Jobs", "audit": "Audit"},
 }
-FOR_ADMINS = {"files", "progress", "studies", *GROUPS["Manage"]}
+FOR_ADMINS = {"files", "progress", "evaluations", "studies", *GROUPS["Manage"]}
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ def _unused_routes(project: Project) -> set[str]:
         routes.add("assignments")
     if not project.notes.filter(deleted=False).exists():
         routes.add("notes")
+    if not project.versions.exists():
+        routes.add("evaluations")
     if not uses_approval(project):
         routes.add("approvals")
     if not has_team(project):

@@ -1,1 +1,1 @@
-"""Cross-validation, and the tables and charts of any evaluation."""
+"""Scoring versions on the test cases, cross-validation, and the tables and charts of any evaluation."""

@@ -13,6 +13,19 @@ from training.methods.results import Evaluation
 from training.rounds.snapshot_records import Snapshot
 from training.versions.models import ModelVersion
 
+# What a list of evaluations leaves in the database.
+LARGE_COLUMNS = (
+    "snapshot",
+    "left_out",
+    "evaluation",
+    "calls",
+    "breakdowns",
+    "version__card",
+    "version__evaluation",
+    "version__gate_scores",
+    "version__gate",
+)
+
 
 class CrossValidationRequest(TypedDict, total=False):
     """The fields of the `Request` that each fold is planned with."""

@@ -130,6 +130,9 @@ class Dataset:
     `calibration` holds the validation slides where no case is set aside for it.
     `provisional` is the target that stands for any other until its class is given; `groups` merge classes in reports.
     `answers` are the labels that a slide can have, and `incidence` is the share of positives in the daily work.
+
+    `subgroups` has sets of validation slides, by id, for each of which `Part.evaluate` may give its metrics again.
+    An evaluation `for_report` is of a finished version, where further figures and pictures are worth their time.
     """
 
     classes: Sequence[str]
@@ -145,6 +148,8 @@ class Dataset:
     incidence: float = 0.1
     further: Sequence[str] = ()
     mapped: Sequence[str] = ()
+    subgroups: Mapping[str, frozenset[int]] = field(default_factory=dict)
+    for_report: bool = False
 
     @property
     def learnt(self) -> list[str]:

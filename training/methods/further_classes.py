@@ -67,11 +67,15 @@ class FurtherScores:
             counts = [np.count_nonzero(mask) for mask in (called & annotated, called, annotated)]
             self._by_case[self._truth.example.case][index] += counts
 
+    def include(self, other: "FurtherScores") -> None:
+        for case, table in other._by_case.items():
+            self._by_case[case] += table
+
     def metrics(self) -> list[Metric]:
         metrics = []
         for index, name in enumerate(self.names):
             counts = {case: table[index].tolist() for case, table in self._by_case.items()}
-            dice = detection(counts, unmarked=f"no {name} is outlined on the validation slides").dice
+            dice = detection(counts, unmarked=f"no {name} is outlined on the held-out slides").dice
             sentence = f"The model's {name} and yours overlap by {dice.estimate or 0:.0%}"
             metrics.append(Metric(f"dice_{name}", f"Dice, {name}", dice, sentence))
         return metrics

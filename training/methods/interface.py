@@ -301,7 +301,10 @@ class Part(ABC, Generic[P]):
 
     @abstractmethod
     def evaluate(self, predictor: P, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
-        """Score a predictor on `data.validation`."""
+        """Score a predictor on `data.validation`, which holds the test cases when a version is scored on those.
+
+        If it gives no metrics for `data.subgroups`, they get the gate metric, from its counts.
+        """
 
     def describe(self, predictor: P, pictures: Path) -> Evaluation:
         """What there is to show of the training itself, with or without validation cases."""

@@ -66,21 +66,29 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """All that there is to show about a model. The evaluations of its parts are joined with `+`."""
+    """All that there is to show about a model. The evaluations of its parts are joined with `+`.
+
+    `subgroups` has the metrics of each of `Dataset.subgroups`, by its key.
+    """
 
     metrics: list[Metric]
     tables: list[Table] = field(default_factory=list)
     mistakes: list[Mistake] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+    subgroups: dict[str, list[Metric]] = field(default_factory=dict)
 
     def __add__(self, other: "Evaluation") -> "Evaluation":
+        subgroups = dict(self.subgroups)
+        for key, metrics in other.subgroups.items():
+            subgroups[key] = [*subgroups.get(key, ()), *metrics]
         return Evaluation(
             metrics=[*self.metrics, *other.metrics],
             tables=[*self.tables, *other.tables],
             mistakes=[*self.mistakes, *other.mistakes],
             charts=[*self.charts, *other.charts],
             caveats=[*self.caveats, *other.caveats],
+            subgroups=subgroups,
         )
 
     @property

@@ -2,22 +2,23 @@
 
 import heapq
 import math
-from collections import defaultdict
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window, resample
-from training.methods.arrays import Mask, Plane
-from training.methods.confusion import detection
+from training.methods.arrays import Plane
 from training.methods.data import NEGATIVE, Dataset, Example
 from training.methods.further_classes import FurtherScores
+from training.methods.inference.tracing import MIN_FINDING_PX
 from training.methods.interface import THRESHOLD, P, Part, Predictor, Problem, Reporter, mixed_scales
-from training.methods.masks import solid
+from training.methods.object_scores import ConnectedAreas, ObjectCounts, object_metrics
 from training.methods.pictures import (
     MISTAKES_OF_A_KIND,
     MODEL_COLOUR,
@@ -26,11 +27,18 @@ from training.methods.pictures import (
     draw_outline,
     save_picture,
 )
-from training.methods.results import Evaluation, Metric, Mistake, Table
-from training.methods.truth import UNKNOWN, Codes, Truth, code_names, counts_as_negative, to_targets
+from training.methods.pixel_scores import Error, PixelScores
+from training.methods.progress import stage, stepping
+from training.methods.results import Evaluation, Metric, Mistake
+from training.methods.subgroups import subgroup_metrics
+from training.methods.truth import UNKNOWN, Codes, Truth, counts_as_negative, to_targets
 
 WINDOW_PX = 768
 PLAIN_WINDOWS_PER_SLIDE = 24
+SAMPLED = (
+    f"Of a slide's background without any shape, at most {PLAIN_WINDOWS_PER_SLIDE} squares of {WINDOW_PX} px are "
+    "scored. Precision and Dice are of that sample, and may be lower on whole slides."
+)
 
 
 class Segmenter(Part[P]):
@@ -65,19 +73,72 @@ class Segmenter(Part[P]):
 
     def evaluate(self, predictor: P, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         """Compares level-0 pixels, so that versions working at different scales are measured alike."""
-        scores = _PixelScores(data)
-        further_scores = FurtherScores(data)
+        slides = []
         for done, example in enumerate(data.validation):
-            truth = Truth(example, data)
-            further_scores.start_slide(example)
-            windows = truth.cells(example.image.grid(), WINDOW_PX, most_plain=PLAIN_WINDOWS_PER_SLIDE, seed=0)
-            for index, window in enumerate(windows):
-                report((done + index / len(windows)) / len(data.validation))
-                planes, region = _predict_maps(predictor, example, window)
-                scores.add(example, window, truth.codes(window), _target_calls(planes, region, window, data))
-                further_scores.add(window, planes, region)
-        mistakes = pictures_of(scores.errors, data, predictor, pictures)
-        return Evaluation([*scores.metrics(), *further_scores.metrics()], [scores.table()], mistakes)
+            share = 1 / len(data.validation)
+            slides.append(_score_slide(predictor, example, data, stage(report, done * share, share)))
+        errors = list(chain.from_iterable(slide.pixels.errors for slide in slides))
+        by_slide = [(slide.example.id, slide) for slide in slides]
+        return Evaluation(
+            metrics=_metrics(slides, data),
+            tables=[_pooled_pixels(slides, data).table()],
+            mistakes=pictures_of(errors, data, predictor, pictures),
+            caveats=[SAMPLED] if data.for_report and any(slide.is_sampled for slide in slides) else [],
+            subgroups=subgroup_metrics(data, by_slide, partial(_metrics, data=data)),
+        )
+
+
+@dataclass(frozen=True)
+class _SlideScores:
+    example: Example
+    pixels: PixelScores
+    further: FurtherScores
+    objects: ObjectCounts
+    is_sampled: bool
+
+
+def _score_slide(predictor: Predictor, example: Example, data: Dataset, report: Reporter) -> _SlideScores:
+    truth = Truth(example, data)
+    pixels = PixelScores(data)
+    further = FurtherScores(data)
+    further.start_slide(example)
+    outlined = ConnectedAreas()
+    found = ConnectedAreas()
+    grid = example.image.grid()
+    windows = truth.cells(grid, WINDOW_PX, most_plain=PLAIN_WINDOWS_PER_SLIDE, seed=0)
+    for window in stepping(windows, report):
+        planes, region = _predict_maps(predictor, example, window)
+        codes = truth.codes(window)
+        calls = _target_calls(planes, region, window, data)
+        pixels.add(example, window, codes, calls)
+        further.add(window, planes, region)
+        if data.for_report:
+            targets = to_targets(codes, data)
+            right = (calls == targets) & (targets > 0)
+            outlined.add(window, targets > 0, right)
+            found.add(window, (calls > 0) & (codes != UNKNOWN), right)
+    smallest_px = MIN_FINDING_PX * predictor.scale(example.image) ** 2
+    objects = ObjectCounts(*outlined.hits(), *found.hits(smallest_px))
+    is_sampled = data.for_report and len(windows) < len(truth.cells(grid, WINDOW_PX, most_plain=sys.maxsize, seed=0))
+    return _SlideScores(example, pixels, further, objects, is_sampled)
+
+
+def _pooled_pixels(slides: Sequence[_SlideScores], data: Dataset) -> PixelScores:
+    pooled = PixelScores(data)
+    for slide in slides:
+        pooled.include(slide.pixels)
+    return pooled
+
+
+def _metrics(slides: Sequence[_SlideScores], data: Dataset) -> list[Metric]:
+    further = FurtherScores(data)
+    for slide in slides:
+        further.include(slide.further)
+    metrics = [*_pooled_pixels(slides, data).metrics(), *further.metrics()]
+    if data.for_report:
+        objects = [(slide.example.case, slide.objects) for slide in slides]
+        metrics += object_metrics(objects, " or ".join(data.targets))
+    return metrics
 
 
 def _has_background(example: Example, data: Dataset) -> bool:
@@ -108,95 +169,6 @@ def _predict_maps(predictor: Predictor, example: Example, window: Window) -> tup
 
 def _target_calls(planes: Plane, region: Window, window: Window, data: Dataset) -> Codes:
     return call_pixels(np.stack([resample(plane, region, window) for plane in data.maps_of(planes, data.targets)]))
-
-
-@dataclass(order=True)
-class Error:
-    """A connected area that was missed or falsely called, with its centre in level-0 pixels. They sort by size."""
-
-    pixels: int
-    missed: bool = field(compare=False)
-    caption: str = field(compare=False)
-    example: Example = field(compare=False)
-    x: float = field(compare=False)
-    y: float = field(compare=False)
-
-
-class _PixelScores:
-    """Counts of right and wrong pixels, added up window by window."""
-
-    def __init__(self, data: Dataset) -> None:
-        self.data = data
-        self.names = code_names(data)
-        self.confusion = np.zeros((len(self.names), len(data.targets) + 1), np.int64)  # (code, call)
-        # For each case and target: pixels found, called and annotated.
-        self.by_case: dict[str, NDArray[np.int64]] = defaultdict(lambda: np.zeros((len(data.targets), 3), np.int64))
-        self.errors: list[Error] = []
-
-    def add(self, example: Example, window: Window, codes: Codes, calls: Codes) -> None:
-        known = codes != UNKNOWN
-        truth = to_targets(codes, self.data)
-        flat_indices = codes[known].astype(np.int64) * self.confusion.shape[1] + calls[known]
-        self.confusion += np.bincount(flat_indices, minlength=self.confusion.size).reshape(self.confusion.shape)
-        for index, target in enumerate(self.data.targets):
-            called = (calls == index + 1) & known
-            annotated = truth == index + 1
-            self.by_case[example.case][index] += [(called & annotated).sum(), called.sum(), annotated.sum()]
-            self._note_largest_error(example, window, codes, annotated & ~called, target, missed=True)
-            self._note_largest_error(example, window, codes, called & ~annotated, target, missed=False)
-
-    def _note_largest_error(
-        self, example: Example, window: Window, codes: Codes, wrong: Mask, target: str, *, missed: bool
-    ) -> None:
-        count, components, stats, centres = cv2.connectedComponentsWithStats(solid(wrong).view(np.uint8))
-        if count == 1:  # only the background
-            return
-        largest = 1 + int(stats[1:, cv2.CC_STAT_AREA].argmax())
-        commonest_code = int(np.bincount(codes[components == largest]).argmax())
-        caption = f"Missed {target}" if missed else f"Took {self.names[commonest_code]} for {target}"
-        x, y = centres[largest] + (window.x, window.y)
-        area = int(stats[largest, cv2.CC_STAT_AREA])
-        self.errors.append(Error(area, missed, caption, example, float(x), float(y)))
-
-    def metrics(self) -> list[Metric]:
-        """Dice, recall and precision of all targets together and, if there are several, the Dice of each."""
-        metrics = self._pooled_metrics(slice(None), " or ".join(self.data.targets))
-        if len(self.data.targets) > 1:
-            for index, target in enumerate(self.data.targets):
-                dice, _, _ = self._pooled_metrics(slice(index, index + 1), target)
-                metrics.append(Metric(f"dice_{target}", f"Dice, {target}", dice.value, dice.sentence))
-        return metrics
-
-    def _pooled_metrics(self, targets: slice, name: str) -> list[Metric]:
-        dice, recall, precision, dice_counts = detection(
-            {case: table[targets].sum(axis=0).tolist() for case, table in self.by_case.items()},
-            unmarked=f"no {name} is outlined on the validation slides",
-            uncalled=f"the model found no {name}",
-        )
-        dice_sentence = f"The model's {name} and yours overlap by {dice.estimate or 0:.0%}"
-        recall_sentence = f"It found {recall.estimate or 0:.0%} of the outlined {name}"
-        precision_sentence = f"{precision.estimate or 0:.0%} of what it took for {name} really was"
-        return [
-            Metric("dice", "Dice", dice, dice_sentence, dice_counts),
-            Metric("recall", "Recall", recall, recall_sentence),
-            Metric("precision", "Precision", precision, precision_sentence),
-        ]
-
-    def table(self) -> Table:
-        """The confusion matrix, with the class first that was most often called a target."""
-        called_a_target = self.confusion[:, 1:].sum(axis=1)
-        rows = []
-        for code in np.argsort(-called_a_target, kind="stable"):
-            other, *by_target = self.confusion[code]
-            total = self.confusion[code].sum()
-            if total:
-                cells = [f"{count:,} ({count / total:.1%})" for count in (*by_target, other)]
-                rows.append([self.names[code], *cells])
-        called = [f"Taken for {target}" for target in self.data.targets]
-        title = f"What was taken for {' or '.join(self.data.targets)}"
-        return Table(
-            title, "Annotated pixels of the validation slides.", ["Annotated as", *called, "Taken for other"], rows
-        )
 
 
 def pictures_of(errors: Sequence[Error], data: Dataset, predictor: Predictor, folder: Path | None) -> list[Mistake]:

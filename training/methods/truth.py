@@ -91,7 +91,8 @@ class Truth:
         if len(plain) > most_plain:
             tissue = self.example.image.tissue()
             on_tissue = [cell for cell in plain if tissue.touches(grid.cell(*cell, size))] or plain[:1]
-            np.random.default_rng([seed, self.example.id]).shuffle(on_tissue)
+            image = self.example.image  # not the slide's id, which differs between installations
+            np.random.default_rng([seed, image.width, image.height, len(on_tissue)]).shuffle(on_tissue)
             plain = on_tissue[:most_plain]
         return [grid.cell(*cell, size) for cell in sorted(drawn) + plain]
 

@@ -80,7 +80,7 @@ def redact_versions(versions: Iterable[ModelVersion], project: Project, user: Us
 
 def redact_cross_validation(cross_validation: CrossValidation, user: User) -> None:
     if hidden := HiddenSlides(user, cross_validation.project):
-        evaluation = _redacted_evaluation(cross_validation.evaluation, hidden)
+        evaluation = redacted_evaluation(cross_validation.evaluation, hidden)
         metrics = [metric for metric in evaluation.metrics if not _is_of_small_lab(metric)]
         cross_validation.evaluation = replace(evaluation, metrics=metrics)
 
@@ -103,7 +103,7 @@ def _redact_version(version: ModelVersion, hidden: HiddenSlides) -> None:
             seen_files=[],
             erased_files=[],
         )
-    version.evaluation = _redacted_evaluation(version.evaluation, hidden)
+    version.evaluation = redacted_evaluation(version.evaluation, hidden)
     for comparison in version.gate.get("comparisons", []):
         comparison["worse"] = []
 
@@ -112,7 +112,7 @@ def _redacted_plans(plans: dict[str, Plan], hidden: HiddenSlides) -> dict[str, P
     return {name: replace(plan, caveats=hidden.sentences(plan.caveats)) for name, plan in plans.items()}
 
 
-def _redacted_evaluation(evaluation: Evaluation, hidden: HiddenSlides) -> Evaluation:
+def redacted_evaluation(evaluation: Evaluation, hidden: HiddenSlides) -> Evaluation:
     metrics = []
     for metric in evaluation.metrics:
         pooled_value = replace(metric.value, cases={})

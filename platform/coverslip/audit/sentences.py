@@ -23,6 +23,7 @@ SENTENCES = {
     "changed blind shapes": "Outlined blind on {subject}",
     "reviewed trainee": "Decided about a trainee's work on {subject}",
     "labelled objects": "Labelled objects on {subject}",
+    "started evaluation": "Had {subject} scored on the {split} cases",
     "viewed notes": "Looked through the list of notes",
     "added note": "Wrote a note on {subject}",
     "replied to note": "Replied to a note on {subject}",

@@ -49,7 +49,7 @@ def _uses_target(training: Training, target: ErasureTarget) -> bool:
 
 
 def stop_affected_jobs(project: Project, target: ErasureTarget) -> list[Path]:
-    """Stop trainings, predictions and exports. Returns the folders that hold the trainings' checkpoints."""
+    """Stop trainings, evaluations, predictions and exports. Returns the folders of their checkpoints and pictures."""
     folders = []
     for training in unfinished_trainings(project, target):
         jobs = Job.objects.filter(Q(pk=training.job_id) | Q(parent=training.job_id, share__isnull=False))
@@ -58,6 +58,10 @@ def stop_affected_jobs(project: Project, target: ErasureTarget) -> list[Path]:
             jobs.update(kind=STOPPED_BY_ERASURE.name, queue=STOPPED_BY_ERASURE.queue, cause=STOPPED_CAUSE)
             folders.append(_checkpoint_folder(training))
     stop_jobs(project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE_STATES, arguments__slide__in=target.slides))
+    for stored in project.evaluations.filter(done=False).select_related("job"):
+        if any(entry.id in target.slides for entry in stored.snapshot.slides):
+            stop_jobs(Job.objects.filter(pk=stored.job_id))
+            folders.append(stored.job.folder)
     may_hold_target = Q(kind__startswith="export-") | Q(kind__in=[IMPORT_MODEL.name, CALIBRATE.name])
     stop_jobs(project.jobs.filter(may_hold_target, state=JobState.RUNNING))
     settle_waiting_parents()

@@ -90,11 +90,11 @@ def train(project: str, cross_validate: bool, reserve_test_cases: bool | None, d
     started = _start_after_earlier_rounds(found, options)
     _print_plan(started)
     result = _finish_round(started)
-    result["summary"] = f"Version {result['version']}. {_summary_with_metrics(result, 'validation case')}"
+    result["summary"] = f"Version {result['version']}. {summary_with_metrics(result, 'validation case')}"
     if cross_validate:
         cross_validation = wait_for_result(start_cross_validation(project=found, by=None, **options, **design).job)
         result["cross_validation"] = cross_validation
-        result["summary"] += f"\nCross-validation. {_summary_with_metrics(cross_validation, 'held-out case')}"
+        result["summary"] += f"\nCross-validation. {summary_with_metrics(cross_validation, 'held-out case')}"
         result["notes"] += cross_validation["notes"]
     return result
 
@@ -156,10 +156,10 @@ def _finish_round(started: Round) -> Result:
 def cross_validate(project: str, **options: Any) -> Result:
     """Cross-validate by case or by laboratory, without making a version."""
     result = wait_for_result(start_cross_validation(project=find_project(project), by=None, **options).job)
-    return result | {"summary": _summary_with_metrics(result, "held-out case")}
+    return result | {"summary": summary_with_metrics(result, "held-out case")}
 
 
-def _summary_with_metrics(result: Result, unit: str) -> str:
+def summary_with_metrics(result: Result, unit: str) -> str:
     """The result's summary, and a line for each of its metrics."""
     lines = [result["summary"]]
     for name, figure in result["metrics"].items():

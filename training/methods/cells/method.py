@@ -19,6 +19,7 @@ from training.methods.data import Dataset, Example
 from training.methods.dense.magnification import MAGNIFICATION
 from training.methods.interface import Method, Part, Plan, Problem, Reporter, Request
 from training.methods.results import Evaluation, Guess, HeldOut, repeated
+from training.methods.subgroups import subgroup_metrics
 
 if TYPE_CHECKING:
     from training.methods.cells.predictor import CellPredictor
@@ -61,6 +62,9 @@ class CellFinder(Part["CellPredictor"]):
     ) -> Evaluation:
         scores = score_slides(predictor, data, report)
         evaluation = summarise(scores, data.targets)
+        slides = zip([example.id for example in data.validation], scores, strict=True)
+        subgroups = subgroup_metrics(data, slides, lambda chosen: summarise(chosen, data.targets).metrics)
+        evaluation.subgroups.update(subgroups)
         if pictures:
             errors = list(chain.from_iterable(score.errors for score in scores))
             evaluation.mistakes.extend(draw_mistakes(errors, pictures))

@@ -19,6 +19,7 @@ from training.methods.ensemble.scores import ENSEMBLE, HeldOutScores, concatenat
 from training.methods.interface import Reporter
 from training.methods.results import Chart, Evaluation, Metric, Mistake, Series, Table, percent, written
 from training.methods.saved_time import saved_time_report
+from training.methods.subgroups import subgroup_metrics
 
 if TYPE_CHECKING:
     from training.methods.ensemble.predictor import EnsemblePredictor
@@ -38,6 +39,9 @@ def evaluate(predictor: "EnsemblePredictor", data: Dataset, pictures: Path | Non
     scores = HeldOutScores.from_records([record], data.answers)
     calibration_scores = _calibration_scores(predictor, data, report) if scores.screens else None
     evaluation = evaluate_scores([scores], data, calibration_scores)
+    rows = [(example.id, row) for row, example in enumerate(data.validation)]
+    subgroups = subgroup_metrics(data, rows, lambda chosen: list(_model_metrics(scores.of_rows(chosen), ENSEMBLE)))
+    evaluation.subgroups.update(subgroups)
     if pictures:
         evaluation.mistakes.extend(_worst_errors(predictor, scores, data.validation, pictures))
     return evaluation

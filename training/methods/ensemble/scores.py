@@ -84,6 +84,12 @@ class HeldOutScores:
             folds=folds if len(records) > 1 else (),
         )
 
+    def of_rows(self, rows: list[int]) -> Self:
+        """The scores of some of the images."""
+        cases = [self.cases[row] for row in rows]
+        labels = [self.labels[row] for row in rows]
+        return replace(self, cases=cases, labels=labels, probabilities=self.probabilities[rows], folds=())
+
     @cached_property
     def by_model(self) -> dict[str, NDArray[np.float64]]:
         """The probabilities (image, answer) of the ensemble, then of each member."""

@@ -32,6 +32,7 @@ from training.methods.focal_stack.sizes import measure_cell
 from training.methods.interface import CellSize, Method, Part, Plan, Problem, Reporter, Request, mixed_scales
 from training.methods.progress import stepping
 from training.methods.results import Evaluation, Guess, HeldOut, repeated
+from training.methods.subgroups import subgroup_metrics
 
 MIN_MARKS = 3
 
@@ -90,6 +91,9 @@ class FungusCounter(Part[CounterPredictor]):
     ) -> Evaluation:
         scores = [score_slide(predictor, example, data) for example in stepping(data.validation, report)]
         evaluation = summarise_scores(scores, data)
+        slides = [(score.id, score) for score in scores]
+        subgroups = subgroup_metrics(data, slides, lambda chosen: summarise_scores(chosen, data).metrics)
+        evaluation.subgroups.update(subgroups)
         if pictures:
             evaluation.mistakes.extend(draw_mistakes(scores, data, predictor, pictures))
         return evaluation

@@ -21,7 +21,7 @@ MEAN_DICE = "mean_dice"
 MOST_PICTURES = 12
 PICTURES_OF_A_CONFUSION = 3
 ONLY_STROKES = (
-    "The figures are of what is drawn on the validation slides. Strokes keep clear of borders and hard places, so they "
+    "The figures are of what is drawn on the held-out slides. Strokes keep clear of borders and hard places, so they "
     "flatter the map. For a stricter measure, outline every class in a view and mark it as fully annotated."
 )
 
@@ -36,7 +36,7 @@ def mean_dice(counts: NDArray[np.float64]) -> float | None:
 def summarise(by_case: Mapping[str, Confusion], data: Dataset) -> Evaluation:
     counts = {case: _class_counts(confusion) for case, confusion in by_case.items()}
     rows = {case: table.ravel().tolist() for case, table in counts.items()}
-    mean = over_cases(rows, mean_dice, undefined="no class is drawn on the validation slides")
+    mean = over_cases(rows, mean_dice, undefined="no class is drawn on the held-out slides")
     sentence = f"Taking each class in turn, the model's map and your drawing overlap by {mean.estimate or 0:.0%}"
     metrics = [Metric(MEAN_DICE, "Mean Dice", never_certain(mean, len(rows)), sentence, rows)]
     for index, name in enumerate(data.targets):
@@ -52,7 +52,7 @@ def _class_counts(confusion: Confusion) -> NDArray[np.int64]:
 
 
 def _class_dice(name: str, counts: Mapping[str, Sequence[float]]) -> Metric:
-    dice, recall, precision, _ = detection(counts, unmarked=f"no {name} is drawn on the validation slides")
+    dice, recall, precision, _ = detection(counts, unmarked=f"no {name} is drawn on the held-out slides")
     sentence = f"It found {recall.estimate or 0:.0%} of your {name}"
     if precision.estimate is not None:
         sentence += f", and {precision.estimate:.0%} of what it mapped as {name} was right"
@@ -68,7 +68,7 @@ def _confusion_table(confusion: Confusion, data: Dataset) -> Table:
         if total := confusion[drawn].sum():
             rows.append([names[drawn], *(f"{confusion[drawn, mapped] / total:.1%}" for mapped in order)])
     header = ["Drawn as", *(f"Mapped as {names[mapped]}" for mapped in order)]
-    note = "Shares of the area that is drawn on the validation slides. Each row adds up to 100%."
+    note = "Shares of the area that is drawn on the held-out slides. Each row adds up to 100%."
     return Table("What was taken for what", note, header, rows)
 
 
@@ -76,7 +76,7 @@ def _caveats(confusion: Confusion, data: Dataset) -> list[str]:
     caveats = []
     missing = [name for number, name in enumerate(data.targets, 1) if not confusion[number].any()]
     if missing:
-        caveats.append(f"The mean Dice leaves out {listed(missing)}, of which nothing is drawn on validation slides.")
+        caveats.append(f"The mean Dice leaves out {listed(missing)}, of which nothing is drawn on held-out slides.")
     if not any(example.tally["reviewed", None] for example in data.validation or data.train):
         caveats.append(ONLY_STROKES)
     return caveats

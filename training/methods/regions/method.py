@@ -15,10 +15,11 @@ from training.methods.interface import Method, Part, Plan, Problem, Reporter, Re
 from training.methods.regions.evaluation import MEAN_DICE, draw_mistakes, mean_dice, summarise
 from training.methods.regions.naming import guess_classes
 from training.methods.regions.recipes import Recipe, make_plan
-from training.methods.regions.scoring import Confusion, score_map
+from training.methods.regions.scoring import Confusion, score_map, sum_by_case
 from training.methods.regions.strokes import AREA_KINDS, THIN_KINDS, drawn_classes, teaches
 from training.methods.results import Evaluation, HeldOut
 from training.methods.segmenter import Segmenter
+from training.methods.subgroups import subgroup_metrics
 
 if TYPE_CHECKING:
     from training.methods.regions.predictor import RegionPredictor
@@ -80,6 +81,9 @@ class RegionMapper(Part["RegionPredictor"]):
     ) -> Evaluation:
         scores = score_map(predictor, data, report)
         evaluation = summarise(scores.by_case, data)
+        slides = [(example.id, (example, confusion)) for example, confusion in scores.by_slide.items()]
+        subgroups = subgroup_metrics(data, slides, lambda chosen: summarise(sum_by_case(chosen), data).metrics)
+        evaluation.subgroups.update(subgroups)
         if pictures:
             evaluation.mistakes.extend(draw_mistakes(scores.errors, predictor, data, pictures))
         return evaluation

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window, resample
-from training.methods.data import Dataset, SlideImage
+from training.methods.data import Dataset, Example, SlideImage
 from training.methods.dense.recipe import median_mpp
 from training.methods.interface import Reporter
 from training.methods.masks import solid
@@ -41,8 +42,19 @@ class Error:
 
 @dataclass
 class Scores:
-    by_case: dict[str, Confusion]
+    by_slide: dict[Example, Confusion]
     errors: list[Error] = field(default_factory=list)
+
+    @property
+    def by_case(self) -> dict[str, Confusion]:
+        return sum_by_case(self.by_slide.items())
+
+
+def sum_by_case(slides: Iterable[tuple[Example, Confusion]]) -> dict[str, Confusion]:
+    by_case: dict[str, Confusion] = {}
+    for example, confusion in slides:
+        by_case[example.case] = np.add(by_case.get(example.case, 0), confusion)
+    return by_case
 
 
 def score_map(mapper: ClassMapper, data: Dataset, report: Reporter) -> Scores:
@@ -72,7 +84,7 @@ def _score_window(scores: Scores, mapper: ClassMapper, truth: Truth, window: Win
     window = window.part(left, top, width, height)
     drawn = drawn[top : top + height, left : left + width]
     mapped = mapped_classes(mapper, example.image, window, data)
-    confusion = scores.by_case[example.case]
+    confusion = scores.by_slide[example]
     known = drawn != UNKNOWN
     pairs = drawn.astype(np.int32) * len(confusion) + mapped
     confusion += np.bincount(pairs[known], minlength=confusion.size).reshape(confusion.shape)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from numpy.typing import NDArray
 from training.methods.arrays import Features
 from training.methods.blood_film.classifier import measures
 from training.methods.blood_film.classifier.labels import LabelledObjects, measure_labelled_objects
+from training.methods.blood_film.classifier.mistakes import draw_mistakes
 from training.methods.blood_film.importances import importance_tables
 from training.methods.confusion import Answer, accuracy_metrics, confusion_table, merged
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
 from training.methods.results import Evaluation, Guess, HeldOut, Table, repeated
+from training.methods.subgroups import subgroup_metrics
 
 if TYPE_CHECKING:
     from training.methods.blood_film.classifier.predictor import StagePredictor
@@ -23,9 +26,16 @@ if TYPE_CHECKING:
 BEST_FEATURES = 11
 
 
-def evaluate(predictor: "StagePredictor", data: Dataset, report: Reporter) -> Evaluation:
+def evaluate(predictor: "StagePredictor", data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
     objects = measure_labelled_objects(data.validation, data, predictor.recipe, report)
-    return _summarise(_answers(objects, _guess_classes(predictor, objects)), data)
+    guesses = _guess_classes(predictor, objects)
+    answers = _answers(objects, guesses)
+    evaluation = _summarise(answers, data)
+    by_slide = zip([example.id for example in objects.examples], answers, strict=True)
+    evaluation.subgroups.update(subgroup_metrics(data, by_slide, lambda chosen: _summarise(chosen, data).metrics))
+    if pictures and data.for_report:
+        evaluation.mistakes.extend(draw_mistakes(objects, guesses, pictures))
+    return evaluation
 
 
 def score_fold(predictor: "StagePredictor", fold: Dataset, report: Reporter) -> HeldOut:

@@ -21,10 +21,14 @@ OBJECT_KINDS = frozenset({"outline", "box", "point"})
 class LabelledObjects:
     """Each list has an entry for each row of `features`. `labels` are the classes in the forest's own terms."""
 
-    cases: list[str]
+    examples: list[Example]
     marks: list[Mark]
     labels: list[str]
     features: Features
+
+    @property
+    def cases(self) -> list[str]:
+        return [example.case for example in self.examples]
 
 
 def _agreed_objects(example: Example, data: Dataset) -> list[Mark]:
@@ -53,7 +57,7 @@ def measure_labelled_objects(
 ) -> LabelledObjects:
     """The examples' objects with their features. For a recipe without stages, all targets are provisional."""
     has_stages = data.provisional not in recipe.classes
-    cases = []
+    sources = []
     marks = []
     tables = []
     for example in stepping(examples, stage(report, 0, 0.9), "Measuring objects"):
@@ -62,11 +66,11 @@ def measure_labelled_objects(
             objects = [mark for mark in objects if mark.name != data.provisional]
         if objects:
             tables.append(object_features(example.image, [mark.geometry for mark in objects], recipe))
-            cases += [example.case] * len(objects)
+            sources += [example] * len(objects)
             marks += objects
 
     def label(mark: Mark) -> str:
         return data.provisional if mark.name in data.targets and not has_stages else str(mark.name)
 
     features = np.concatenate(tables) if tables else np.zeros((0, 0), np.float32)
-    return LabelledObjects(cases, marks, [label(mark) for mark in marks], features)
+    return LabelledObjects(sources, marks, [label(mark) for mark in marks], features)

@@ -76,7 +76,7 @@ class StageClassifier(Part["StagePredictor"]):
     def evaluate(
         self, predictor: "StagePredictor", data: Dataset, pictures: Path | None, report: Reporter
     ) -> Evaluation:
-        return evaluation.evaluate(predictor, data, report)
+        return evaluation.evaluate(predictor, data, pictures, report)
 
     def describe(self, predictor: "StagePredictor", pictures: Path) -> Evaluation:
         return Evaluation([], importance_tables("stage", [predictor.importances()]))

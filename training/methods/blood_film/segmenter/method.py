@@ -20,8 +20,10 @@ from training.methods.blood_film.segmenter.restaining import restain_dataset
 from training.methods.blood_film.segmenter.scoring import FieldRecord, held_out_fields
 from training.methods.data import NEGATIVE, Dataset, Example, Mark
 from training.methods.interface import Part, Plan, Problem, Reporter, Request
+from training.methods.pixel_scores import Error
 from training.methods.results import Evaluation, HeldOut, repeated
-from training.methods.segmenter import Error, Segmenter, pictures_of
+from training.methods.segmenter import Segmenter, pictures_of
+from training.methods.subgroups import subgroup_metrics
 
 
 class ParasiteSegmenter(Segmenter[ParasitePredictor]):
@@ -82,12 +84,19 @@ class ParasiteSegmenter(Segmenter[ParasitePredictor]):
         self, predictor: ParasitePredictor, data: Dataset, pictures: Path | None, report: Reporter
     ) -> Evaluation:
         records = []
+        slide_ids = []
         errors: list[Error] = []
         for field in held_out_fields(data, predictor, report):
             record, field_errors = field.score(predictor)
             records.append(record)
+            slide_ids.append(field.example.id)
             errors += field_errors
-        return replace(summarise_fields(records, data), mistakes=pictures_of(errors, data, predictor, pictures))
+        fields = zip(slide_ids, records, strict=True)
+        return replace(
+            summarise_fields(records, data),
+            mistakes=pictures_of(errors, data, predictor, pictures),
+            subgroups=subgroup_metrics(data, fields, lambda chosen: summarise_fields(chosen, data).metrics),
+        )
 
     def describe(self, predictor: ParasitePredictor, pictures: Path) -> Evaluation:
         return Evaluation([], importance_tables("pixel", [predictor.importances()]))

@@ -14,8 +14,8 @@ from training.methods.blood_film.segmenter.postprocessing import two_step_otsu
 from training.methods.blood_film.segmenter.predictor import ParasitePredictor
 from training.methods.data import Dataset, Example
 from training.methods.interface import THRESHOLD, Reporter
+from training.methods.pixel_scores import Error
 from training.methods.progress import stepping
-from training.methods.segmenter import Error
 from training.methods.truth import FIRST_CLASS, UNKNOWN, Truth, to_targets
 
 FIELD_PX = 4096
