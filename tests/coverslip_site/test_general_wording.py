@@ -22,6 +22,7 @@ from tests.support.helpers import ROOT, add_slide, picture, save_png, train, wor
 from tests.support.large.walking import routes_of
 from tests.support.wording import PageText, about_calls
 from training.evaluation.cross_validation import start_cross_validation
+from training.evaluation.starting import start_evaluation
 from training.methods.ensemble.recipes import MOBILENET
 
 SPLITS = ["train"] * 4 + ["validation"] * 2 + ["test"]
@@ -78,6 +79,7 @@ def addresses(project):
         "rounds": project.rounds.all(),
         "versions": project.versions.all(),
         "cross-validations": project.cross_validations.all(),
+        "evaluations": project.evaluations.all(),
         "jobs": {job.kind: job for job in project.jobs.all()}.values(),
         "import-previews": ImportPreview.objects.filter(project=project),
     }
@@ -138,6 +140,7 @@ def test_no_page_or_download_speaks_of_calls(make_project, add_slides, options, 
     for _ in range(2):
         train(project, "", **options)
     start_cross_validation(project=project, by=lead, folds=2, repeats=2, **options)
+    start_evaluation(project=project, by=lead)
     preview_an_import(project, lead, clients[0], tmp_path)
     work()
     said |= said_in_downloads(project, clients[0])

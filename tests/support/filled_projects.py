@@ -25,6 +25,7 @@ from studies.design.links import issue_link
 from studies.design.stages import close_study
 from tests.support.helpers import add_slide, annotated_slide, class_id, draw, picture, train, work
 from tests.support.studies import draft, labelled_slides, opened, vote
+from tests.support.training.evaluations import add_test_slide, evaluated
 from training.evaluation.cross_validation import start_cross_validation
 from training.gallery.models import GalleryObject
 from training.predictions.models import Finding
@@ -97,6 +98,9 @@ def busy(telling_ids, small, cast, trainee, tmp_path):
     project.rounds.filter(version=second).update(earlier=first)
     tried = start_cross_validation(project=project, by=cast.admin, method="darkness", folds=2)
     work()
+    add_test_slide(project, cast.annotator, "scored", missed=True, lab="Bonn")
+    add_slide(project, "unscored", picture(64, 64), split="test")
+    evaluated(project, version=second.number)
     guess = {"answer": "positive", "scores": {"positive": 0.9}}
     project.cross_validations.filter(pk=tried.pk).update(
         guesses={f"slide-{slide.pk}": guess, f"shape-{shape.pk}": guess}

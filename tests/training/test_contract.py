@@ -33,6 +33,7 @@ from tests.support.general import CELLS as CELL_BOXES
 from tests.support.general import layered_slide, slide_of_cells
 from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
 from tests.support.studies import draft, reading_of, vote
+from tests.support.training.evaluations import evaluated
 from tests.training.import_export.test_models import exported, imported
 from tests.training.methods.ensemble.test_ensemble import LIGHT
 from training.import_export import model_import
@@ -181,6 +182,7 @@ def test_it_goes_the_whole_circle(method, row, cast, signed_in, tmp_path):
     the_round_reports_each_parts_gate_metric(first, client)
     the_viewer_gets_a_call_and_an_overlay(new, row, client)
     the_model_is_compared_with_readers(first, tested, row.answer)
+    it_is_scored_on_the_test_cases_and_their_subgroups(first, row, by, client)
     the_queue_asks_and_the_next_round_meets_the_gate(first, new, by)
     it_judges_the_same_wherever_it_goes_and_can_go_on(first, tmp_path)
     it_forgets_the_names_of_erased_cases(project, client)
@@ -219,6 +221,26 @@ def the_model_is_compared_with_readers(version, slide, answer):
     close_study(study=study, by=None)
     assert (study.version, study.items.get().model_answer) == (version, answer)
     assert study_results(study).models[0].cases == 1
+
+
+def it_is_scored_on_the_test_cases_and_their_subgroups(version, row, by, client):
+    project = version.project
+    slide = row.add(project, 5, "test", by)
+    if project.makes_calls and not slide.labels.exists():
+        label_slide(slide=slide, answer=row.answer, by=None)
+    project.cases.update(scanner="One scanner")
+    project.cases.filter(pk=slide.case_id).update(lab="Bonn")
+    stored = evaluated(project)
+    by_lab, by_scanner = stored.breakdowns[:2]
+    figures = stored.evaluation.estimates
+    of_all = {metric.key: metric.value for metric in by_scanner.subgroups[0].metrics}
+    assert of_all == {key: figures[key] for key in of_all}
+    for part in version.card.parts:
+        assert of_all[part.gate_metric].estimate > 0.6
+        assert {metric.key: metric.value.n for metric in by_lab.subgroups[0].metrics}[part.gate_metric] == 1
+    assert ("slide_sensitivity" in figures) == project.makes_calls
+    assert stored.pictures.count() == len(stored.evaluation.mistakes)
+    assert "Bonn" in client.get(f"/evaluations/{stored.pk}/?by=lab").text
 
 
 def the_queue_asks_and_the_next_round_meets_the_gate(first, slide, by):

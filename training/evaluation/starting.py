@@ -13,7 +13,6 @@ from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.jobs.queue import submit
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project, Split
-from coverslip.wording import counted
 from training import priorities
 from training.evaluation.grouping import plan_breakdowns
 from training.evaluation.jobs import EVALUATE
@@ -117,6 +116,5 @@ def _conditions(version: ModelVersion, snapshot: Snapshot, left_out: list[LeftOu
 def _why_nothing_to_score(version: ModelVersion, split: str, left_out: list[LeftOut]) -> str:
     if not left_out:
         return f"{version.project} has no {split} cases. Choose some on the page Cases, and annotate or label them."
-    slides = counted(len({omitted.slide_id for omitted in left_out}), f"{split} slide")
     reasons = " ".join(dict.fromkeys(REASONS[omitted.reason] for omitted in left_out))
-    return f"None of the {slides} can measure version {version.number}. {reasons}"
+    return f"None of the {split} slides can measure version {version.number}. {reasons}"

@@ -1,5 +1,6 @@
-from tests.coverslip_site.routes.roles import ADMIN, TEAM
+from tests.coverslip_site.routes.roles import ADMIN, MARKUP, TEAM
 from tests.support.helpers import annotated_slide, train, work
+from tests.support.training.evaluations import add_test_slide, evaluated
 from training.evaluation.cross_validation import start_cross_validation
 
 ROUTES = {
@@ -34,8 +35,9 @@ def objects(project, cast, made):
     version = train(project, seed=9)
     annotated_slide(project, cast.admin, "another", mpp=made["slides"].mpp)
     tried = start_cross_validation(project=project, by=None, method="darkness", folds=2)
+    add_test_slide(project, cast.admin, "tested", missed=True, lab=MARKUP, mpp=made["slides"].mpp)
     work()
-    return {"cross-validations": tried} | {
+    return {"cross-validations": tried, "evaluations": evaluated(project, version=version.number)} | {
         "rounds": version.round,
         "versions": version,
         "predictions": made["slides"].predictions.get(),

@@ -44,6 +44,7 @@ from studies.design.readers import add_reader
 from studies.design.stages import close_study, open_study
 from studies.reading.models import Vote
 from tests.support.large.copying import multiply
+from tests.support.large.evaluations import add_evaluations
 from tests.support.large.notes import add_notes
 from tests.support.large.seed import Seed, Size, link_picture
 from tests.support.large.trainees import add_contributions, add_trainees_work
@@ -81,6 +82,7 @@ def fill(name: str, template: str, size: Size) -> Names:
     trainee = _add_member(project, "trainee", Role.TRAINEE)
     names = _rounds(project)
     add_contributions(project)
+    names |= add_evaluations(project)
     names |= _studies(project, size, admin, reader)
     names |= _assignments(project, size, admin, annotators)
     names |= _imports_and_links(project, admin)

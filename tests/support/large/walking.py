@@ -59,6 +59,7 @@ QUERIES = {
     "assignments/<int:pk>/": ["q=laboratory+2"],
     "api/slides/<int:pk>/shapes/": ["after=1"],
     "projects/<int:pk>/notes/": ["show=waiting", "show=all", "show=all&q=serum"],
+    "evaluations/<int:pk>/": ["by=column:site", "against=2"],
     "projects/<int:pk>/audit/": ["kind=viewed"],
 }
 DIFFERENT_FOR_TRAINEES = ["", "projects/<int:pk>/approvals/", "api/slides/<int:pk>/feedback/"]
