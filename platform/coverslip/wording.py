@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 
@@ -26,11 +27,11 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     return f"{shown} and {len(items) - most} more" if len(items) > most else shown
 
 
-def first_spellings(names: Iterable[str]) -> dict[str, str]:
-    """For each name, the first of them that differs from it in no more than letter case and spacing."""
+def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, the commonest of them that differs from it in no more than letter case and spacing."""
     by_key: dict[str, str] = {}
     spellings = {}
-    for name in names:
+    for name, _ in Counter(names).most_common():
         words = unicodedata.normalize("NFC", name).casefold().split()
         spellings[name] = by_key.setdefault(" ".join(words), name)
     return spellings

@@ -12,7 +12,7 @@ import numpy as np
 from coverslip.errors import CoverslipError
 from coverslip.storage.files import remove_folder
 from coverslip.storage.seals import read_sealed_json, write_sealed_json
-from coverslip.wording import counted, first_spellings, listed
+from coverslip.wording import counted, listed, usual_spellings
 from training.methods.cases import distinct_cases, shuffled_cases
 from training.methods.data import Dataset, Example
 from training.methods.interface import Part, Reporter, Request
@@ -78,7 +78,7 @@ def _folds_by_case(part: Part, data: Dataset, design: Design, seed: int) -> list
 def _folds_by_lab(part: Part, data: Dataset, design: Design, seed: int) -> list[Fold]:
     """A case without a laboratory is in no fold, as it may come from the one that is left out."""
     named = [example for example in data.train if example.lab]
-    spellings = first_spellings(example.lab for example in named)
+    spellings = usual_spellings(example.lab for example in named)
     cases_by_lab = defaultdict[str, set[str]](set)
     for example in named:
         cases_by_lab[spellings[example.lab]].add(example.case)

@@ -75,6 +75,7 @@ SENTENCES = {
     "exported under pseudonyms": "Exported slides, shapes and tables under pseudonyms",
     "downloaded pseudonym key": "Downloaded the key to the pseudonyms",
     "exported snapshot": "Saved a snapshot of {subject} ({width} by {height} pixels)",
+    "exported model report": "Asked for the report of {subject}",
     "exported counts": "Downloaded the counts",
     "exported predictions": "Exported the predictions of {subject}",
     "exported backup": "Began to copy {subject} into a backup",

@@ -79,7 +79,7 @@ class Download(Endpoint):
         if "download" not in job.result:
             raise Http404
         if job.result.get("is_personal") and job.created_by_id != self.user.pk:
-            raise PermissionDenied("It has figures from another project, so only the person who asked for it gets it.")
+            raise PermissionDenied("Only the person who asked for this file gets it. Please ask for your own.")
         record_event(self.user, "downloaded export", job)
         path = job.folder / job.result["download"]
         return FileResponse(path.open("rb"), as_attachment=True)

@@ -93,7 +93,7 @@ class Planner:
         self._private_titles = private_titles
         self._changes = choices.changes_by_subject()
         self._meanings = {spelling.key(value): answer for value, answer in choices.labels.items()}
-        self._first_spellings: dict[str, str] = {}
+        self._usual_spellings: dict[str, str] = {}
         self._names_as_cases: set[str] = set()
         self._plan = Plan(takes_labels=bool(answers))
 
@@ -172,7 +172,7 @@ class Planner:
             return ""
         if not self._answers:
             raise CoverslipError("Slides have no labels in this project. Keep that column with the case instead.")
-        value = self._first_spellings.setdefault(spelling.key(cell), cell)
+        value = self._usual_spellings.setdefault(spelling.key(cell), cell)
         self._plan.labels.setdefault(value, None)
         try:
             answer = parse_label(self._meanings.get(spelling.key(cell), cell), self._answers)

@@ -1,5 +1,7 @@
 """The command that scores a version on the test cases."""
 
+from pathlib import Path
+
 import click
 
 from coverslip.errors import CoverslipError
@@ -14,6 +16,7 @@ from training.evaluation.presentation import breakdown_table, left_out_table, lo
 from training.evaluation.results_document import results_document
 from training.evaluation.showing import prepare_for
 from training.evaluation.starting import SPLITS, start_evaluation
+from training.model_report.export import check_report_path, write_model_report
 from training.versions.cards import find_version
 
 
@@ -24,9 +27,16 @@ from training.versions.cards import find_version
     "--split", type=click.Choice([split.value for split in SPLITS]), default=Split.TEST.value, show_default=True
 )
 @click.option("--against", type=click.IntRange(1, 2**31 - 1), help="Also score this version, and compare the two.")
-def evaluate(project: str, model: int | None, split: str, against: int | None) -> Result:
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the model report: .html, its tables as .xlsx, or a .zip of both and the figures.",
+)
+def evaluate(project: str, model: int | None, split: str, against: int | None, report: Path | None) -> Result:
     """Score a version on the test cases. It changes no version, gate or threshold."""
     found = find_project(project)
+    if report:
+        check_report_path(report)
     if against and find_version(found, against) == find_version(found, model):  # before a look is spent
         raise CoverslipError("--against names the version that is being scored. Choose another.")
     stored = _finished_evaluation(found, model, split)
@@ -38,6 +48,9 @@ def evaluate(project: str, model: int | None, split: str, against: int | None) -
     lines = [summary_with_metrics(result, f"{split} case"), *_subgroup_lines(stored), *_left_out_lines(stored)]
     if comparison:
         lines += _comparison_lines(comparison)
+    if report:
+        write_model_report(stored=stored, path=report)
+        lines.append(f"The report is in {report}.")
     return result | {"id": stored.pk, "summary": "\n".join(lines)}
 
 

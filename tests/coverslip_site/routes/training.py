@@ -25,6 +25,8 @@ ROUTES = {
     "api/projects/<int:pk>/evaluations/": {"GET": ADMIN, "POST": ADMIN},
     "api/evaluations/<int:pk>/": {"GET": ADMIN},
     "api/rounds/<int:pk>/": {"GET": TEAM},
+    "api/versions/<int:pk>/report/": {"POST": ADMIN},
+    "api/evaluations/<int:pk>/report/": {"POST": ADMIN},
     "api/versions/<int:pk>/promote/": {"POST": ADMIN},
     "api/versions/<int:pk>/predict/": {"POST": ADMIN},
     "api/versions/<int:pk>/mistakes/<int:index>/": {"GET": TEAM},
