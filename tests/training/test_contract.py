@@ -225,7 +225,7 @@ def the_model_is_compared_with_readers(version, slide, answer):
 
 def it_is_scored_on_the_test_cases_and_their_subgroups(version, row, by, client):
     project = version.project
-    slide = row.add(project, 5, "test", by)
+    slide = row.add(project, 6, "test", by)
     if project.makes_calls and not slide.labels.exists():
         label_slide(slide=slide, answer=row.answer, by=None)
     project.cases.update(scanner="One scanner")

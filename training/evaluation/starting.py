@@ -33,6 +33,8 @@ def start_evaluation(
     *, project: Project, by: User | None, version: int | None = None, split: str = Split.TEST
 ) -> VersionEvaluation:
     """The evaluation of the version with this number, or of the promoted one. It may be done, or under way, already."""
+    if split not in SPLITS:
+        raise CoverslipError(f"A version can be scored on the cases of these splits: {', '.join(SPLITS)}.")
     scored = find_version(project, version)
     if scored.round and scored.round.job.active:
         raise CoverslipError(f"{scored.round} has not ended, so its version may still change. Wait for it.")

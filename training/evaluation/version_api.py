@@ -5,14 +5,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.projects.models import Project
+from coverslip.projects.models import Project, Split
 from coverslip.record_fields import RecordSerializerField
 from coverslip.web.api import Endpoint
 from training.evaluation.comparison import compare
 from training.evaluation.models import LARGE_COLUMNS, VersionEvaluation
 from training.evaluation.results_document import results_document
 from training.evaluation.showing import prepare_for
-from training.evaluation.starting import SPLITS, start_evaluation
+from training.evaluation.starting import start_evaluation
 from training.rounds.serializers import RoundJobSerializer
 
 MAX_ID = 2**31 - 1
@@ -22,7 +22,7 @@ class NewEvaluationSerializer(serializers.Serializer):
     version = serializers.IntegerField(
         required=False, min_value=1, max_value=MAX_ID, help_text="Its number. Default: the promoted one."
     )
-    split = serializers.ChoiceField([split.value for split in SPLITS], required=False)
+    split = serializers.ChoiceField(Split.choices, required=False, help_text="Default: test. Never train.")
 
 
 class AgainstSerializer(serializers.Serializer):

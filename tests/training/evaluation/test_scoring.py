@@ -205,6 +205,8 @@ def test_without_test_cases_or_a_model_it_says_what_to_do(project, cast):
     first_version(project, cast.admin)
     with pytest.raises(CoverslipError, match=r"has no test cases. Choose some"):
         evaluated(project)
+    with pytest.raises(CoverslipError, match="these splits: test, validation, calibration"):
+        evaluated(project, split="train")
     assert not project.evaluations.exists()
 
 
