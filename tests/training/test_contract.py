@@ -44,6 +44,8 @@ from training.methods.inference.scan import Scan
 from training.methods.regions import recipes as region_recipes
 from training.methods.registry import get_method, installed
 from training.methods.unet import recipes
+from training.model_report.cohort import Cohort
+from training.model_report.report import ModelReport
 from training.review.answers import answer_review_items
 from training.review.handout import take_review_items
 from training.rounds.proposal import propose_round
@@ -241,6 +243,9 @@ def it_is_scored_on_the_test_cases_and_their_subgroups(version, row, by, client)
     assert ("slide_sensitivity" in figures) == project.makes_calls
     assert stored.pictures.count() == len(stored.evaluation.mistakes)
     assert "Bonn" in client.get(f"/evaluations/{stored.pk}/?by=lab").text
+    report = ModelReport(Cohort(stored.version, stored)).document().decode()
+    assert get_method(version.card.method).title in report
+    assert "this machine" not in report  # a plan's forecast of time is left out
 
 
 def the_queue_asks_and_the_next_round_meets_the_gate(first, slide, by):

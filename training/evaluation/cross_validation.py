@@ -196,7 +196,7 @@ def _caveats_on_labs(part: Part, data: Dataset) -> list[str]:
 
 
 def _describe_lab_folds(folds: list[Fold]) -> str:
-    cases = set()
+    cases: set[str] = set()
     for fold in folds:
         cases.update(example.case for example in fold.data.validation)
     lab_count = len({fold.lab for fold in folds})

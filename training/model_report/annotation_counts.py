@@ -1,6 +1,7 @@
 """Counting the cohort's shapes and labels, as they were recorded: by class, by person and by origin."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import shapely
@@ -10,7 +11,6 @@ from annotations.labels.models import Label
 from annotations.shapes.geometry import from_stored
 from annotations.shapes.models import GEOMETRY_TEXT, Origin, Revision, ShapeKind
 from coverslip.projects.models import Split
-from training.methods.interface import Reporter
 from training.model_report.cohort import Cohort, Member
 from training.rounds.snapshot_records import SnapshotSlide
 
@@ -18,6 +18,7 @@ FULLY_ANNOTATED = -1
 """Stands for a class's id where the shapes are fully annotated views."""
 KINDS_WITH_AREA = (ShapeKind.OUTLINE, ShapeKind.REVIEWED)
 
+Progress = Callable[[float, str], None]
 Person = int | None
 """A user's id, or None for what came from files."""
 
@@ -39,7 +40,7 @@ class ClassCount:
 class AnnotationCounts:
     """It reads every outline of the cohort, one slide at a time."""
 
-    def __init__(self, cohort: Cohort, report: Reporter) -> None:
+    def __init__(self, cohort: Cohort, report: Progress) -> None:
         self.classes = defaultdict[str, defaultdict[int | None, ClassCount]](lambda: defaultdict(ClassCount))
         """By split and class id."""
         self.shapes = Counter[tuple[Person, str]]()

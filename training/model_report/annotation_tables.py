@@ -28,7 +28,7 @@ def annotation_tables(cohort: Cohort, counts: AnnotationCounts) -> list[Table]:
 
 def _class_table(cohort: Cohort, split: str, classes: dict[int | None, ClassCount]) -> Table:
     names: dict[int | None, str] = {None: "No class", FULLY_ANNOTATED: "Fully annotated views"}
-    names |= cohort.class_names
+    names.update(cohort.class_names.items())
     of_classes = {key: count for key, count in classes.items() if key != FULLY_ANNOTATED}
     total = _total(list(of_classes.values()))
     rows = []
@@ -61,7 +61,7 @@ def _class_row(name: str, count: ClassCount, all_pixels: float) -> list[object]:
     area = Measured(count.area_mm2) if count.area_mm2 else ""
     pixels = Measured(count.pixels / 1e6) if count.pixels else ""
     share = Share(count.pixels / all_pixels) if count.pixels and all_pixels else ""
-    return [name, len(count.cases), *(count.shapes[kind] for kind in KIND_TITLES), area, pixels, share]
+    return [name, len(count.cases), *(count.shapes[kind] or "" for kind in KIND_TITLES), area, pixels, share]
 
 
 def _people_table(cohort: Cohort, counts: AnnotationCounts) -> Table:

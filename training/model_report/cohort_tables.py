@@ -74,7 +74,7 @@ def _slide_properties(columns: Columns, titles: list[str]) -> Table:
             rows.append([title, value or NOT_RECORDED, *counts])
     rows.append(["Pixel size", "µm", *map(_pixel_sizes, columns)])
     return Table(
-        "Slides of each split", "Numbers of slides, and their share of the split.", ["", "Value", *titles], rows
+        "Slides of each split", "Numbers of slides, and their share of the split.", ["Property", "Value", *titles], rows
     )
 
 
@@ -109,7 +109,7 @@ def _case_properties(cohort: Cohort, columns: Columns, titles: list[str]) -> Tab
         "From the further columns of your manifests, as they are today. Columns that are kept for admins are left out, "
         "and a value that only one case has counts as other."
     )
-    return Table("Cases of each split", note, ["", "Value", *titles], rows)
+    return Table("Cases of each split", note, ["Property", "Value", *titles], rows)
 
 
 def _summarise_column(values: dict[int, str], cases: list[set[int]]) -> list[Row]:

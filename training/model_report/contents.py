@@ -37,9 +37,12 @@ class Section:
     figures: list[Figure] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    further_tables: list[Table] = field(default_factory=list)
+    """They are for looking things up, and start closed."""
 
     def __post_init__(self) -> None:
         self.tables = [table for table in self.tables if table.rows]
+        self.further_tables = [table for table in self.further_tables if table.rows]
 
     def __bool__(self) -> bool:
         return bool(self.paragraphs or self.figures or self.tables or self.pictures)
@@ -56,7 +59,7 @@ def build_sections(cohort: Cohort, counts: AnnotationCounts, looks: int) -> list
         Section("Annotations", tables=annotation_tables(cohort, counts)),
         *(_results(cohort.stored) if cohort.stored else ()),
         Section("Other results", tables=_other_results(cohort)),
-        Section(METHODS, methods_paragraphs(cohort, counts, looks), tables=[settings_table(cohort)]),
+        Section(METHODS, methods_paragraphs(cohort, counts, looks), further_tables=[settings_table(cohort)]),
         _checklist(cohort, has_columns=bool(of_cohort and of_cohort[-1].rows)),
     ]
     return list(filter(None, sections))
@@ -76,19 +79,20 @@ def _results(stored: VersionEvaluation) -> list[Section]:
 
 
 def _subgroups(stored: VersionEvaluation) -> Section:
-    notes = []
-    tables = []
-    figures = []
+    section = Section("Results by subgroup")
     for breakdown in map(_without_single_cases, stored.breakdowns):
         if not breakdown.subgroups:
-            notes.append(f"{breakdown.title}: {breakdown.note}")
-            continue
-        table = presentation.full_breakdown_table(breakdown, stored)
-        tables.append(replace(table, note=f"{SUBGROUP_NOTE} {table.note}".strip()))
-        if len(breakdown.subgroups) > 1:
+            section.paragraphs.append(f"{breakdown.title}: {breakdown.note}")
+        elif len(breakdown.subgroups[0].slide_ids) == len(stored.snapshot.slides):
+            section.paragraphs.append(f"{breakdown.title}: all slides have {breakdown.subgroups[0].name}.")
+        else:
+            noted = replace(breakdown, note=f"{SUBGROUP_NOTE} {breakdown.note}".strip())
+            section.tables.append(presentation.breakdown_table(noted, stored))
+            in_full = presentation.full_breakdown_table(noted, stored)
+            section.further_tables.append(replace(in_full, title=f"{in_full.title}, all figures"))
             for chart in presentation.breakdown_charts(breakdown, stored):
-                figures.append(_figure(replace(chart, title=f"{chart.title}: {breakdown.title}")))
-    return Section("Results by subgroup", notes, figures, tables)
+                section.figures.append(_figure(replace(chart, title=f"{chart.title}: {breakdown.title}")))
+    return section
 
 
 def _without_single_cases(breakdown: Breakdown) -> Breakdown:

@@ -18,7 +18,6 @@ from coverslip.reports.document import write_bytes
 from coverslip.slides.embargoes import judges_blind
 from training.evaluation.models import VersionEvaluation
 from training.evaluation.showing import prepare_for
-from training.job_progress import job_reporter
 from training.model_report.cohort import Cohort
 from training.model_report.jobs import EXPORT_MODEL_REPORT, ModelReportArguments
 from training.model_report.report import ModelReport
@@ -77,7 +76,7 @@ def run_export_model_report(run: Run, arguments: ModelReportArguments) -> dict[s
     stored = version.stored_evaluations.filter(number=arguments["evaluation"] or 0).first()
     if stored:
         prepare_for(stored, by)
-    report = ModelReport(Cohort(version, stored), job_reporter(run))
+    report = ModelReport(Cohort(version, stored), run.report)
     prefix = "synthetic-" if report.synthetic else ""
     file_name = f"{prefix}{slugify(version.project.name) or 'model'}-version-{version.number}-report.zip"
     write_bytes(run.job.folder / file_name, report.archive())

@@ -68,6 +68,13 @@ def _data(cohort: Cohort) -> Iterator[str]:
         cases = counted(len(case_ids(members)), f"{SPLIT_TITLES[split].lower()} case")
         sizes.append(f"{cases} ({counted(len(members), 'slide')})")
     yield f"All slides of a case were kept in one split, which gave {join_with_and(sizes)}."
+    cases_now = cohort.project.cases.filter(pk__in=case_ids(slides))
+    assigned = cases_now.exclude(split_source="").count()
+    chosen = cases_now.count() - assigned
+    if assigned:
+        yield f"Coverslip assigned the split of {counted(assigned, 'case')}."
+    if chosen:
+        yield f"The split of {counted(chosen, 'case')} was given by a person or a manifest."
 
 
 def _annotation(cohort: Cohort, counts: AnnotationCounts) -> Iterator[str]:
@@ -148,6 +155,13 @@ def _threshold(cohort: Cohort) -> Iterator[str]:
         where = f"its densest field of {card.field_px} pixels a side" if card.field_px else "the area that was searched"
         yield f"A slide's score was the share that the findings covered of {where}."
     yield f"A slide was called positive from {limit}."
+    if rule.calibrated and cohort.version.round:
+        aim = cohort.version.round.snapshot.asked.sensitivity
+        share = percent(aim) if aim == cohort.project.sensitivity else "the intended share"
+        yield (
+            f"The threshold was chosen low enough for {share} of the held-out positive cases with a score, and was "
+            "raised above the method's starting value only as far as the negative cases required."
+        )
     yield rule.explanation
     yield "A slide that was called neither positive nor negative was undetermined, and counted as not right."
 
@@ -156,9 +170,9 @@ def _testing(cohort: Cohort, looks: int) -> Iterator[str]:
     stored = cohort.stored
     if cohort.test:
         yield (
-            f"The version was scored on the test cases on {written_day(cohort.test.created_at)}. Cases that it or an "
-            "earlier version of it had seen were left out, as were labels given with a prediction in view and shapes "
-            "that a model had suggested."
+            f"The version was scored on the test cases on {written_day(cohort.test.created_at)}. Any case that it had "
+            "learnt from or been tuned on was left out, as was any label given with a prediction in view and any "
+            "shape that a model had suggested."
         )
         yield f"This was look {cohort.test.look} at the test cases, of {looks:,} that the project has taken so far."
         if new := sorted(cohort.new_labs):

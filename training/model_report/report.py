@@ -13,23 +13,22 @@ from coverslip.reports.document import label_as_synthetic, render_document, svg_
 from coverslip.slides.names import with_pseudonyms
 from coverslip.tables.writer import Sheet, write_workbook
 from training.evaluation.showing import looks_at_test_cases
-from training.methods.interface import Reporter
 from training.methods.results import Table
 from training.model_report import summary
-from training.model_report.annotation_counts import AnnotationCounts
+from training.model_report.annotation_counts import AnnotationCounts, Progress
 from training.model_report.cohort import Cohort
 from training.model_report.contents import METHODS, Picture, Section, build_sections
 from training.model_report.tables import as_report_table, as_sheet
 
 
-def _unreported(*arguments: object, **options: object) -> None:
+def _unreported(fraction: float, message: str) -> None:
     pass
 
 
 class ModelReport:
     """Tables and figures have the same numbers in every file. No file has the name of a case or slide."""
 
-    def __init__(self, cohort: Cohort, report: Reporter = _unreported) -> None:
+    def __init__(self, cohort: Cohort, report: Progress = _unreported) -> None:
         looks = looks_at_test_cases(cohort.project)
         self.title = f"{cohort.project.name}: report of version {cohort.version.number}"
         self.synthetic = cohort.synthetic
@@ -43,6 +42,7 @@ class ModelReport:
         for section in self.sections:
             section.paragraphs = with_pseudonyms(section.paragraphs)
             section.tables = [_for_showing(table, next(table_numbers)) for table in section.tables]
+            section.further_tables = [_for_showing(table, next(table_numbers)) for table in section.further_tables]
             section.pictures = [Picture(shown.url, with_pseudonyms(shown.caption)) for shown in section.pictures]
             for figure in section.figures:
                 figure.drawing.title = f"Figure {next(figure_numbers)}. {figure.drawing.title}"
@@ -51,7 +51,10 @@ class ModelReport:
 
     @property
     def tables(self) -> list[Table]:
-        return list(itertools.chain.from_iterable(section.tables for section in self.sections))
+        tables = []
+        for section in self.sections:
+            tables += [*section.tables, *section.further_tables]
+        return tables
 
     @property
     def figures(self) -> list[Figure]:
@@ -69,7 +72,8 @@ class ModelReport:
 
     def workbook(self) -> bytes:
         """A sheet of contents, and one for each table."""
-        contents = [[text] for text in (self.notice, self.headline, self.scope, *self.cautions, "")]
+        contents = [[text] for text in (self.notice, self.headline, self.scope, *self.cautions) if text]
+        contents.append([])
         contents += [[table.title] for table in self.tables]
         sheets = [Sheet("Contents", [self.title], contents)]
         sheets += [as_sheet(f"Table {number}", table, self.notice) for number, table in enumerate(self.tables, 1)]
@@ -103,10 +107,12 @@ def _for_template(section: Section) -> dict[str, object]:
     for figure in section.figures:
         svg = figure.drawing.svg()
         figures.append((_file_stem(figure), figure, mark_safe(svg), svg_data_url(svg)))
+    tables = list(map(as_report_table, section.tables))
+    tables += [as_report_table(table, folded=True) for table in section.further_tables]
     return {
         "title": section.title,
         "paragraphs": section.paragraphs,
         "figures": figures,
-        "tables": list(map(as_report_table, section.tables)),
+        "tables": tables,
         "pictures": section.pictures,
     }

@@ -14,7 +14,7 @@ LEARNT_SYNTHETIC = "The version learnt from synthetic slides."
 
 
 def headline(cohort: Cohort) -> str:
-    """The main figure of each part of the model."""
+    """The main figure of each part of the model and, where it screens, how it called the slides."""
     version = cohort.version
     stored = cohort.stored
     if not stored:
@@ -25,7 +25,8 @@ def headline(cohort: Cohort) -> str:
     if not main:
         return f"{version} was scored on the {stored.split} cases, but they give no figure."
     figures = "; ".join(_in_words(metric, f"{stored.split} case") for metric in main)
-    return f"{version}: {figures}."
+    plain = [f"{metric.sentence}." for metric in defined if metric.key in ("slide_sensitivity", "slide_specificity")]
+    return " ".join([f"{version}: {figures}.", *plain])
 
 
 def _in_words(metric: Metric, unit: str) -> str:
@@ -79,6 +80,9 @@ def _about_test(cohort: Cohort, looks: int) -> Iterator[str]:
     if not cohort.test:
         yield "None of the figures in this report is from test cases."
         return
+    scored_cases = max((metric.value.n for metric in cohort.test.evaluation.metrics), default=0)
+    if scored_cases > len(case_ids(cohort.test.snapshot.slides)):
+        yield "Some test cases have been erased. The pooled results still count them, but flow and cohort do not."
     if looks > 1:
         yield f"The test cases have been looked at {looks:,} times. A version that was chosen by them is flattered."
     if not cohort.new_labs and not cohort.imported:

@@ -1,6 +1,7 @@
 """The report's tables keep their numbers as numbers, for the workbook, and are written out for the page."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from coverslip.reports.tables import Cell, ReportTable
@@ -8,7 +9,9 @@ from coverslip.tables.writer import Sheet
 from coverslip.wording import written_number
 from training.methods.results import Table
 
-ROWS_SHOWN_OPEN = 30
+ROWS_SHOWN_OPEN = 50
+WORDS = re.compile(r"(\S+ )?[^\W\d]")  # the first or the second word
+FIGURE_WITH_DETAIL = re.compile(r"(-?\d+\.\d+) (\(.*\))")
 WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,2}(,[0-9]{3}){0,4}")
 
 
@@ -28,9 +31,15 @@ def without_empty_columns(table: Table) -> Table:
     return replace(table, header=[table.header[index] for index in kept], rows=rows)
 
 
-def as_report_table(table: Table) -> ReportTable:
+def as_report_table(table: Table, *, folded: bool = False) -> ReportTable:
     rows = [list(map(_as_cell, row)) for row in table.rows]
-    return ReportTable(table.title, table.header, rows, table.note, folded=len(rows) > ROWS_SHOWN_OPEN)
+    word_columns = frozenset(index for index, cells in enumerate(zip(*rows, strict=False)) if _holds_words(cells))
+    return ReportTable(table.title, table.header, rows, table.note, folded or len(rows) > ROWS_SHOWN_OPEN, word_columns)
+
+
+def _holds_words(cells: Sequence[Cell]) -> bool:
+    texts = [cell.text for cell in cells if cell.text not in ("", "undefined")]
+    return sum(bool(WORDS.match(text)) for text in texts) > len(texts) / 2
 
 
 def _as_cell(value: object) -> Cell:
@@ -42,6 +51,8 @@ def _as_cell(value: object) -> Cell:
         return Cell(f"{value:.3f}")
     if isinstance(value, int):
         return Cell(f"{value:,}")
+    if isinstance(value, str) and (figure := FIGURE_WITH_DETAIL.fullmatch(value)):
+        return Cell(*figure.groups())
     return Cell("" if value is None else str(value))
 
 

@@ -26,13 +26,14 @@ Row = Sequence[Cell | str]
 
 @dataclass(frozen=True)
 class ReportTable:
-    """A `folded` table is for looking things up, and starts closed."""
+    """A `folded` table is for looking things up, and starts closed. `word_columns` are aligned to the left."""
 
     title: str
     header: list[str]
     rows: list[list[Cell]]
     note: str = ""
     folded: bool = False
+    word_columns: frozenset[int] = frozenset()
 
     def as_text(self) -> str:
         """For a terminal. Each row has a second line for its details, and a title's technical name stands for it."""

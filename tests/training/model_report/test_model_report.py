@@ -19,8 +19,8 @@ from tests.support.archives import no_trial  # noqa: F401
 from tests.support.general import cells_project, layered_slide, regions_project, slide_of_cells
 from tests.support.helpers import add_slide, annotated_slide, draw, picture, train, work
 from tests.support.studies import labelled_slide, opened
+from tests.support.training.evaluations import evaluated
 from tests.support.wording import PageText, about_calls
-from training.evaluation.starting import start_evaluation
 from training.import_export.model_export import start_model_export
 from training.import_export.model_import import start_model_import
 from training.model_report.checklist import IF_LACKING, checklist_items
@@ -31,13 +31,6 @@ from training.model_report.report import ModelReport
 
 pytestmark = pytest.mark.long
 ODD_LAB = "=1+1 <b>&"
-
-
-def evaluated(version):
-    stored = start_evaluation(project=version.project, by=None, version=version.number)
-    wait_for(stored.job)
-    stored.refresh_from_db()
-    return stored
 
 
 def report_of(version, stored=None):
@@ -69,15 +62,10 @@ def version(project, cast):
         ("Probst", "test", "Salzburg"),
     ]
     for number, (case, split, lab) in enumerate(cases):
-        private = {"Patient name": f"{case} Erika"}
-        row = {
-            "case": case,
-            "lab": lab,
-            "mpp": 0.5,
-            "details": {"Sex": "f", "Remark": case},
-            "private_details": private,
-        }
-        slide = annotated_slide(project, cast.annotator, f"{case}-{number}", split, **row)
+        slide = annotated_slide(project, cast.annotator, f"{case}-{number}", split, case=case, lab=lab, mpp=0.5)
+        slide.case_details.create(title="Sex", value="f", private=False)
+        slide.case_details.create(title="Remark", value=f"Mother of {case}", private=False)
+        slide.case_details.create(title="First name", value="Erika", private=True)
         label_slide(slide=slide, answer="positive", by=cast.admin)
     first = project.slides.get(name="Mustermann-0.png")
     draw(first, cast.admin, "tinea", (100, 100, 160, 130))
@@ -90,7 +78,7 @@ def version(project, cast):
 
 def test_cohort_annotations_and_flow_are_those_of_the_version(version, cast):
     project = version.project
-    stored = evaluated(version)
+    stored = evaluated(project)
     draw(project.slides.get(name="Beispiel-2.png"), cast.admin, "tinea", (200, 200, 300, 280))
     annotated_slide(project, cast.admin, "later", "train", lab="Mainz", mpp=0.5)
     project.cases.filter(name="Beispiel").update(lab="Renamed")
@@ -108,6 +96,13 @@ def test_cohort_annotations_and_flow_are_those_of_the_version(version, cast):
     assert (tinea["Area (mm²)"], tinea["Share of area"]) == pytest.approx((3 * 1800 * 0.25 / 1e6, 0.9))
     people = {row["Who"]: (row["Shapes: training"], row["Slide labels: test"]) for row in rows(report, "Who annotated")}
     assert people == {"admin": (2, 1), "annotator": (6, 0), "Imported from files": (0, 1)}
+    by_column = {(row["Property"], row["Value"]): row["All"] for row in rows(report, "Cases of each split")}
+    assert by_column == {
+        ("Sex", "f"): "4 (80.0%)",
+        ("Sex", "not recorded"): "1 (20.0%)",
+        ("Remark", "other"): "4 (80.0%)",
+        ("Remark", "not recorded"): "1 (20.0%)",
+    }
     assert flow(report) == {
         "In the project": 7,
         "Excluded": 2,
@@ -143,7 +138,7 @@ def test_the_download_has_pseudonyms_alone_and_keeps_text_as_text(version, cast,
     project = version.project
     project.synthetic = True
     project.save()
-    evaluated(version)
+    evaluated(project)
     client = signed_in(cast.admin)
     assert "Model report" in client.get(f"/rounds/{version.round_id}/").text
     job = client.post(f"/api/versions/{version.pk}/report/").json()
@@ -175,11 +170,13 @@ def test_the_download_has_pseudonyms_alone_and_keeps_text_as_text(version, cast,
     assert flow(report)["Training"] == 1
     assert ODD_LAB not in text_of(report)
     assert "1 erasure" in text_of(report)
+    wait_for(erase(subject=project.cases.get(name="Fehler"), by=None))
+    assert "Some test cases have been erased" in text_of(report_of(version, project.evaluations.get()))
 
 
 def test_an_admin_who_reads_blind_gets_no_report(version, cast):
     project = version.project
-    queued = start_model_report(version=version, stored=evaluated(version), by=cast.admin)
+    queued = start_model_report(version=version, stored=evaluated(project), by=cast.admin)
     opened(project, [project.slides.get(name="Fehler.png")], [cast.admin, "B"], version=None)
     with pytest.raises(CoverslipError, match="judge blind"):
         start_model_report(version=version, stored=None, by=cast.admin)
@@ -210,7 +207,7 @@ def test_an_imported_model_says_what_is_unknown(version, cast, tmp_path):
         annotated_slide(other, cast.admin, split, split, mpp=0.5, lab="Mainz")
     wait_for(start_model_import(project=other, path=tmp_path / "model.zip", by=None))
     imported = other.versions.get()
-    report = report_of(imported, evaluated(imported))
+    report = report_of(imported, evaluated(other, version=imported.number))
     assert flow(report) == {
         "In the project": 3,
         "Excluded": 1,
@@ -231,7 +228,7 @@ def test_the_report_of_a_general_template_speaks_of_no_calls(cast, make, make_sl
     for split in ("train", "validation", "test"):
         make_slide(project, split, cast.admin, split=split)
     version = train(project, project.method)
-    report = report_of(version, evaluated(version))
+    report = report_of(version, evaluated(project))
     assert about_calls(PageText(report.document().decode()).pieces) == set()
     assert "Area (mm²)" not in rows(report, "objects: test")[0]
 
