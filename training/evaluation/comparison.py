@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from coverslip.errors import CoverslipError
 from coverslip.stats import roc
-from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, Estimate, over_cases
+from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, TINY, Estimate, over_cases
 from training.evaluation.models import VersionEvaluation
 from training.evaluation.records import SlideCall
 from training.evaluation.shares import as_reads
@@ -36,7 +36,7 @@ class PairedFigure:
     @property
     def finding(self) -> str:
         if self.difference.low is None or self.difference.high is None:
-            return "too few cases to tell"
+            return self.difference.reason or "too few cases to tell"
         if self.difference.low > 0:
             return "higher"
         return "lower" if self.difference.high < 0 else "no clear difference"
@@ -126,8 +126,15 @@ def _paired_metric(
     our_value, their_value = both(np.array(list(rows.values()), float))
     if our_value is None or their_value is None:
         return []
-    estimate = replace(over_cases(rows, difference, undefined=""), cases={})
+    estimate = _unless_without_spread(replace(over_cases(rows, difference, undefined=""), cases={}))
     return [PairedFigure(ours.key, ours.title, our_value, their_value, estimate)]
+
+
+def _unless_without_spread(difference: Estimate) -> Estimate:
+    """An interval of no width would claim a certainty that no number of cases gives."""
+    if difference.low is None or difference.high is None or difference.high - difference.low > TINY:
+        return difference
+    return replace(difference, low=None, high=None, reason="no interval, as the difference never varies")
 
 
 def _has_both(ours: Metric, theirs: Metric, case: str) -> bool:
@@ -188,5 +195,5 @@ def _paired_auc(pairs: Sequence[tuple[Verdict, Verdict]]) -> list[PairedFigure]:
     if cases >= MIN_CASES_FOR_INTERVAL and not roc.lacks(positive, patients):
         covariance: roc.Covariance = "delong" if patients is None else "jackknife"
         test = roc.areas([ours], positive, patients, minus=[theirs], covariance=covariance).test()
-        difference = replace(difference, low=test.low, high=test.high)
+        difference = _unless_without_spread(replace(difference, low=test.low, high=test.high))
     return [PairedFigure("auc", "AUC", our_area, their_area, difference)]

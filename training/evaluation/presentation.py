@@ -9,6 +9,7 @@ from coverslip.wording import counted, listed
 from training.evaluation.call_figures import roc_points
 from training.evaluation.models import VersionEvaluation
 from training.evaluation.records import REASONS, Breakdown, LeftOut, Reason, SlideCall
+from training.evaluation.reliability import DIAGONAL, reliability
 from training.evaluation.verdicts import CASE, SLIDE, verdicts_by_unit
 from training.methods.calls.rule import UNDETERMINED, is_screening_task
 from training.methods.results import Chart, Metric, Series, Table
@@ -38,11 +39,15 @@ def figure_text(value: Estimate) -> str:
 
 
 def sections(stored: VersionEvaluation) -> list[Section]:
-    """The metrics by what they count. Where each case has one slide, those by case would only repeat the slides'."""
+    """The metrics by what they count. Those that would only repeat another are left out."""
     by_unit = defaultdict[str, list[Metric]](list)
+    all_decided = all(call.call != UNDETERMINED for call in stored.calls)
     for metric in stored.evaluation.metrics:
         prefix = metric.key.partition("_")[0]
-        by_unit[prefix if prefix in (SLIDE, CASE) else ""].append(metric)
+        if prefix not in (SLIDE, CASE):
+            by_unit[""].append(metric)
+        elif not (all_decided and metric.key.endswith("_decided")):
+            by_unit[prefix].append(metric)
     scores_slides = all(part.scores_slides for part in stored.version.card.parts)
     own = Section("By its scores" if scores_slides else "Against the shapes", by_unit[""])
     if _has_one_slide_a_case(stored.calls):
@@ -95,19 +100,25 @@ def _by(breakdown: Breakdown) -> str:
 
 
 def breakdown_charts(breakdown: Breakdown, stored: VersionEvaluation) -> list[Chart]:
-    """The ROC curves of its largest subgroups that have both positive and negative slides."""
-    if not is_screening_task(stored.snapshot.asked.answers):
-        return []
-    series = []
-    for subgroup in sorted(breakdown.subgroups, key=lambda subgroup: -subgroup.cases):
+    """The ROC and calibration curves of its largest subgroups, as far as they have any."""
+    answers = stored.snapshot.asked.answers
+    curves = []
+    calibrations = []
+    for subgroup in sorted(breakdown.subgroups, key=lambda subgroup: -subgroup.cases)[:MOST_CURVES]:
         slide_ids = set(subgroup.slide_ids)
-        verdicts = verdicts_by_unit([call for call in stored.calls if call.slide_id in slide_ids])[SLIDE]
-        if points := roc_points(verdicts):
-            series.append(Series(subgroup.name, points))
-    if not series:
-        return []
-    note = f"Of the {MOST_CURVES} largest subgroups." if len(series) > MOST_CURVES else ""
-    return [Chart("ROC curves by slide", note, "1 − specificity", "sensitivity", series[:MOST_CURVES], (0, 1))]
+        calls = [call for call in stored.calls if call.slide_id in slide_ids]
+        if is_screening_task(answers) and (points := roc_points(verdicts_by_unit(calls)[SLIDE])):
+            curves.append(Series(subgroup.name, points))
+        for chart in reliability(calls, answers).charts:
+            calibrations.append(Series(subgroup.name, chart.series[0].points, "points"))
+    note = f"Of the {MOST_CURVES} largest subgroups." if len(breakdown.subgroups) > MOST_CURVES else ""
+    charts = []
+    if curves:
+        charts.append(Chart("ROC curves by slide", note, "1 − specificity", "sensitivity", curves, (0, 1)))
+    if calibrations:
+        series = [*calibrations, DIAGONAL]
+        charts.append(Chart("Calibration curves", note, "mean probability", "share observed", series, (0, 1)))
+    return charts
 
 
 def left_out_table(stored: VersionEvaluation) -> Table:

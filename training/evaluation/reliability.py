@@ -14,6 +14,7 @@ from training.methods.results import Chart, Evaluation, Metric, Series, Table, w
 
 MOST_BINS = 10
 FEWEST_BINS = 3
+DIAGONAL = Series("Well calibrated", [(0, 0), (1, 1)], "dashed")
 NO_PROBABILITIES = "its score of a slide is a share of area and no probability, so it has no calibration"
 
 
@@ -67,7 +68,7 @@ def reliability(calls: Sequence[SlideCall], answers: Sequence[str]) -> Evaluatio
         rows.append([span, f"{len(inside):,}", f"{observed.n:,}", f"{inside.mean():.3f}", written(observed, ".3f")])
     outcome = "share positive" if is_screening_task(answers) else "share right"
     note = "Slides in bins of about equal size. A model is well calibrated if the points lie on the diagonal."
-    series = [Series("Bins of slides", points, "points"), Series("Well calibrated", [(0, 0), (1, 1)], "dashed")]
+    series = [Series("Bins of slides", points, "points"), DIAGONAL]
     header = ["Probability", "Slides", "Cases", "Mean probability", f"{outcome.capitalize()} (95% interval)"]
     return Evaluation(
         [],

@@ -14,6 +14,7 @@ from coverslip.web.pages import paginate, render_project_page, request_user
 from training.evaluation import presentation
 from training.evaluation.comparison import compare
 from training.evaluation.models import LARGE_COLUMNS, MistakePicture, VersionEvaluation
+from training.evaluation.records import Breakdown
 from training.evaluation.showing import looks_at_test_cases, prepare_for
 from training.methods.results import Mistake
 
@@ -63,25 +64,27 @@ def _comparison_context(stored: VersionEvaluation, against: str) -> dict[str, An
 
 
 def _results_context(stored: VersionEvaluation, by: str) -> dict[str, Any]:
-    breakdowns = []
-    for breakdown in stored.breakdowns:
-        is_open = breakdown.key == by
-        make_table = presentation.full_breakdown_table if is_open else presentation.breakdown_table
-        charts = presentation.breakdown_charts(breakdown, stored) if is_open else []
-        breakdowns.append(
-            {"key": breakdown.key, "open": is_open, "table": make_table(breakdown, stored), "charts": charts}
-        )
     wrong = presentation.wrong_calls(stored)
     return {
         "look": presentation.look_sentence(stored, looks_at_test_cases(stored.project)),
         "caveats": [*stored.evaluation.caveats, *presentation.renamed_classes(stored)],
         "sections": presentation.sections(stored),
-        "breakdowns": breakdowns,
+        "breakdowns": [_breakdown_context(stored, breakdown, by) for breakdown in stored.breakdowns],
         "pictures": _pictures_by_heading(stored),
         "wrong_calls": wrong[:MOST_WRONG_CALLS],
         "wrong_count": len(wrong),
         "left_out": presentation.left_out_table(stored),
     }
+
+
+def _breakdown_context(stored: VersionEvaluation, breakdown: Breakdown, by: str) -> dict[str, Any]:
+    """The one that the query names is shown in full. A cell's brackets get a line of their own."""
+    is_open = breakdown.key == by
+    make_table = presentation.full_breakdown_table if is_open else presentation.breakdown_table
+    table = make_table(breakdown, stored)
+    rows = [(name, [cell.removesuffix(")").split(" (") for cell in cells]) for name, *cells in table.rows]
+    charts = presentation.breakdown_charts(breakdown, stored) if is_open else []
+    return {"key": breakdown.key, "open": is_open, "table": table, "rows": rows, "charts": charts}
 
 
 def _pictures_by_heading(stored: VersionEvaluation) -> dict[str, list[tuple[Mistake, MistakePicture]]]:

@@ -3,6 +3,7 @@ import "../styles/base.css";
 import "../styles/access.css";
 import "../styles/notifications.css";
 import "../styles/pages.css";
+import "../styles/evaluation.css";
 import "../styles/cases.css";
 import "../styles/teamwork.css";
 import "../styles/caseReport.css";

@@ -150,6 +150,16 @@ def test_paired_intervals_agree_with_scipys_paired_bootstrap():
         assert figures[key].finding == "higher"
 
 
+def test_versions_that_never_differ_get_no_interval_of_zero_width():
+    calls = scored_calls(*noisy_scores(0, 1.0, count=30))
+    counts = np.column_stack([np.arange(30), np.full(30, 100)])
+    figures = {
+        figure.key: figure.difference for figure in compare(stored(1, calls, counts), stored(2, calls, counts)).figures
+    }
+    assert (figures["dice"].low, figures["slide_auc"].low) == (None, None)
+    assert figures["slide_accuracy"].low < 0 < figures["slide_accuracy"].high
+
+
 def test_objects_are_counted_across_windows_as_in_the_whole_picture():
     random = np.random.default_rng(0)
     mask, other = scipy.ndimage.gaussian_filter(random.normal(size=(2, 150, 230)), (0, 2, 2)) > 0.1
