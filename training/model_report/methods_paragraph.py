@@ -68,13 +68,8 @@ def _data(cohort: Cohort) -> Iterator[str]:
         cases = counted(len(case_ids(members)), f"{SPLIT_TITLES[split].lower()} case")
         sizes.append(f"{cases} ({counted(len(members), 'slide')})")
     yield f"All slides of a case were kept in one split, which gave {join_with_and(sizes)}."
-    cases_now = cohort.project.cases.filter(pk__in=case_ids(slides))
-    assigned = cases_now.exclude(split_source="").count()
-    chosen = cases_now.count() - assigned
-    if assigned:
-        yield f"Coverslip assigned the split of {counted(assigned, 'case')}."
-    if chosen:
-        yield f"The split of {counted(chosen, 'case')} was given by a person or a manifest."
+    if assigned := cohort.project.cases.filter(pk__in=case_ids(slides)).exclude(split_source="").count():
+        yield f"Coverslip assigned {assigned:,} of these cases to their splits by itself."
 
 
 def _annotation(cohort: Cohort, counts: AnnotationCounts) -> Iterator[str]:
