@@ -15,7 +15,7 @@ from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project, Split
 from training import priorities
 from training.evaluation.grouping import plan_breakdowns
-from training.evaluation.jobs import EVALUATE
+from training.evaluation.jobs import EVALUATE, EvaluateArguments
 from training.evaluation.models import VersionEvaluation
 from training.evaluation.records import REASONS, Breakdown, LeftOut
 from training.evaluation.truth import case_truths, clean_snapshot
@@ -55,7 +55,7 @@ def start_evaluation(
             project=project,
             by=by,
             title=f"Score version {scored.number} on the {split} cases",
-            arguments={"version": scored.pk},
+            arguments=EvaluateArguments(version=scored.pk),
             priority=priorities.JUDGING,
         )
         stored = project.evaluations.create(

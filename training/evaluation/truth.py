@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import shapely
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from shapely.geometry.base import BaseGeometry
 
 from annotations.labels.answers import case_label, majority_answer
 from annotations.labels.models import Label
@@ -22,6 +23,7 @@ from training.versions.models import ModelVersion
 
 Shapes = dict[int, tuple[str, int | None]]
 """The kind and the class id of shapes, by the id of their revision."""
+Geometries = dict[int, BaseGeometry]
 
 
 @dataclass
@@ -126,19 +128,25 @@ def _add_shapes(truths: dict[int, _SlideTruth], slides: QuerySet[Slide]) -> None
     suggested_by_slide = _geometries_by_slide(suggested)
     views_by_slide = _geometries_by_slide(live.filter(kind=ShapeKind.REVIEWED, slide__in=suggested.values("slide")))
     for slide_id, geometries in suggested_by_slide.items():
-        truth = truths[slide_id]
-        objects = [pk for pk in geometries if truth.shapes.pop(pk, (None, None))[1] is not None]
-        truth.left_out[Reason.SUGGESTED_SHAPES] = len(geometries)
-        # Without its shape, an object would count as background. A rejected finding is background anyway.
-        index = shapely.STRtree([geometries[pk] for pk in objects])
-        for pk, view in views_by_slide[slide_id].items():
-            if index.query(view, "intersects").size and truth.shapes.pop(pk, None):
-                truth.left_out[Reason.INCOMPLETE_VIEWS] = truth.left_out.get(Reason.INCOMPLETE_VIEWS, 0) + 1
+        _leave_out_suggested(truths[slide_id], geometries, views_by_slide[slide_id])
 
 
-def _geometries_by_slide(revisions: QuerySet[Revision]) -> dict[int, dict[int, shapely.Geometry]]:
+def _leave_out_suggested(truth: _SlideTruth, suggested: Geometries, views: Geometries) -> None:
+    """Without its shape, an object in a fully annotated view would count as background. One without a class is that."""
+    classed = {pk for pk, (_, class_id) in truth.shapes.items() if class_id is not None}
+    objects = shapely.STRtree([geometry for pk, geometry in suggested.items() if pk in classed])
+    touched = {pk for pk, view in views.items() if objects.query(view, "intersects").size}
+    incomplete = touched - suggested.keys()
+    truth.left_out[Reason.SUGGESTED_SHAPES] = len(suggested)
+    if incomplete:
+        truth.left_out[Reason.INCOMPLETE_VIEWS] = len(incomplete)
+    for pk in (*suggested, *incomplete):
+        truth.shapes.pop(pk, None)
+
+
+def _geometries_by_slide(revisions: QuerySet[Revision]) -> dict[int, Geometries]:
     rows = list(revisions.values_list(GEOMETRY_TEXT, "slide", "id"))
-    by_slide = defaultdict[int, dict[int, shapely.Geometry]](dict)
+    by_slide = defaultdict[int, Geometries](dict)
     for geometry, (_, slide_id, pk) in zip(from_stored(row[0] for row in rows), rows, strict=True):
         by_slide[slide_id][pk] = geometry
     return by_slide

@@ -33,8 +33,8 @@ class ConnectedAreas:
     """The areas of one slide, gathered from the windows of one level-0 grid."""
 
     def __init__(self) -> None:
-        self._pixels = [np.zeros(0)]
-        self._covered = [np.zeros(0)]
+        self._pixels: list[Values] = [np.zeros(0)]
+        self._covered: list[Values] = [np.zeros(0)]
         self._links = [np.zeros((2, 0), np.intp)]
         self._edges: dict[tuple[str, float, float], Values] = {}
         self._count = 0
