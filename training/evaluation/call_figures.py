@@ -19,10 +19,11 @@ from training.evaluation.verdicts import (
     scored,
     share_value,
     shares_for,
+    undetermined_word,
     verdicts_by_unit,
 )
 from training.methods.calls.rule import UNDETERMINED, is_screening_task
-from training.methods.confusion import Answer, accuracy_metrics, confusion_table
+from training.methods.confusion import Answer, accuracy_metrics, confusion_table, merged
 from training.methods.results import Chart, Evaluation, Metric, Series
 
 
@@ -44,13 +45,15 @@ def call_evaluation(calls: Sequence[SlideCall], answers: Sequence[str]) -> Evalu
     if not calls:
         return Evaluation([])
     screens = is_screening_task(answers)
+    word = undetermined_word(answers)
     evaluation = Evaluation(call_metrics(calls, answers))
     for unit, verdicts in verdicts_by_unit(calls).items():
         if not verdicts:
             continue
         title = f"Calls by {unit}" if screens else f"The model's labels by {unit}"
-        note = f"As in daily work, by the version's own rule. Undetermined {unit}s count as not right."
-        evaluation.tables.append(confusion_table(_answers(verdicts), [*answers, UNDETERMINED], title, note))
+        note = f"As in daily work, by the version's own rule. A {unit} that is {word} counts as not right."
+        said = merged(_answers(verdicts), {UNDETERMINED: word})
+        evaluation.tables.append(confusion_table(said, [*answers, word], title, note))
         if screens:
             evaluation.charts.extend(_roc_charts(verdicts, unit))
     return evaluation + reliability(calls, answers)

@@ -105,28 +105,32 @@ SCREENING_SHARES = (
         "it decided no negative {unit}",
     ),
 )
-GENERAL_SHARES = (
-    Share(
-        "accuracy",
-        "Accuracy",
-        lambda verdict: True,
-        lambda verdict: verdict.call == verdict.truth,
-        "It gave {of} {unit}s their label",
-        "no {unit} has a label",
-    ),
-    Share(
-        "undetermined",
-        "Undetermined",
-        lambda verdict: True,
-        lambda verdict: not verdict.is_decided,
-        "It left {of} {unit}s undetermined",
-        "no {unit} has a label",
-    ),
+ACCURACY = Share(
+    "accuracy",
+    "Accuracy",
+    lambda verdict: True,
+    lambda verdict: verdict.call == verdict.truth,
+    "It gave {of} {unit}s their label",
+    "no {unit} has a label",
 )
 
 
+def undetermined_word(answers: Sequence[str]) -> str:
+    return UNDETERMINED if is_screening_task(answers) else "not judged"
+
+
 def shares_for(answers: Sequence[str]) -> tuple[Share, ...]:
-    return (*SCREENING_SHARES, *GENERAL_SHARES) if is_screening_task(answers) else GENERAL_SHARES
+    word = undetermined_word(answers)
+    undetermined = Share(
+        "undetermined",
+        word.capitalize(),
+        lambda verdict: True,
+        lambda verdict: not verdict.is_decided,
+        "{of} {unit}s were " + word,
+        "no {unit} has a label",
+    )
+    screening = SCREENING_SHARES if is_screening_task(answers) else ()
+    return (*screening, ACCURACY, undetermined)
 
 
 def verdicts_by_unit(calls: Sequence[SlideCall]) -> dict[str, list[Verdict]]:
