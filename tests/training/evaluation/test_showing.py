@@ -44,6 +44,7 @@ def test_an_admin_starts_it_and_sees_the_results(project, cast, slides, signed_i
     for words in ("look 1 of 1", "Missed tinea on first.png", "ROC curve by slide", "By laboratory", "&lt;b&gt;toe"):
         assert words in page
     assert "too few for an interval" in page
+    assert '<span title="first">0.86</span>' in page  # its own Dice, where there is no interval
     assert "1961" not in str(to_json(project.evaluations.get().breakdowns))
     assert set(Exposure.objects.filter(user=cast.admin).values_list("slide", flat=True)) == {s.pk for s in slides}
     assert "looked at 1 time" in client.get(f"/projects/{project.pk}/evaluations/").text
