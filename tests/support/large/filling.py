@@ -113,7 +113,8 @@ def _add_member(project: Project, description: str, role: Role) -> User:
 def _add_case_details(project: Project) -> None:
     details = []
     for slide_id, case_id in project.slides.values_list("pk", "case"):
-        cells = {"Age": 18 + case_id % 70, "Sex": "fm"[case_id % 2], "Site": f"site {case_id % 9}", "Number": case_id}
+        age = 18 + case_id * 7 % 71  # ten cases span all ages, so a filter finds some in a small project too
+        cells = {"Age": age, "Sex": "fm"[case_id % 2], "Site": f"site {case_id % 9}", "Number": case_id}
         for title, value in cells.items():
             details.append(CaseDetail(slide_id=slide_id, title=title, value=str(value), private=title == "Number"))
     CaseDetail.objects.bulk_create(details)
