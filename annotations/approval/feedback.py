@@ -9,7 +9,7 @@ from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.notifications.models import NotificationKind
-from coverslip.notifications.notifying import notify
+from coverslip.notifications.notifying import notify, retract
 from coverslip.projects.access import is_trainee, visible
 from coverslip.projects.models import Project
 
@@ -25,10 +25,17 @@ def feedback_for(user: User, project: Project) -> QuerySet[Feedback]:
 def record_feedback(feedback: Feedback) -> None:
     feedback.save()
     record_activity(feedback.reviewer, "reviewed trainee", feedback.slide)
-    if feedback.trainee and (feedback.remark or feedback.outcome != Outcome.APPROVED):
+    if feedback.trainee and feedback.is_instructive:
         project = feedback.slide.project
         path = reverse("approvals", args=[project.pk])
         notify([feedback.trainee], NotificationKind.REVIEWED, project=project, path=path, by=feedback.reviewer)
+
+
+def withdraw_feedback(feedback: Feedback) -> None:
+    """For a decision that has been undone."""
+    feedback.delete()
+    if feedback.trainee and feedback.is_instructive:
+        retract(feedback.trainee, NotificationKind.REVIEWED, project=feedback.slide.project, by=feedback.reviewer)
 
 
 def record_shape_feedback(decided: Revision, by: User, remark: str = "") -> None:
@@ -55,7 +62,8 @@ def follow_edit(revision: Revision, previous: Revision | None, by: User) -> None
     if revision.deleted and not previous.deleted:
         record_shape_feedback(revision, by)
     elif previous.deleted and not revision.deleted:
-        Feedback.objects.filter(shape_after=previous).delete()
+        for feedback in Feedback.objects.filter(shape_after=previous):
+            withdraw_feedback(feedback)
 
 
 def _outcome(handed_in: Revision, decided: Revision) -> Outcome:

@@ -1,6 +1,6 @@
 """A decision about a trainee's label of a slide. Like any answer, it adds a row."""
 
-from annotations.approval.feedback import record_feedback
+from annotations.approval.feedback import record_feedback, withdraw_feedback
 from annotations.approval.models import Decision, Feedback, Outcome
 from annotations.labels.answers import label_slide, update_consensus
 from annotations.labels.models import Label
@@ -59,7 +59,7 @@ def _reopen(label: Label) -> None:
     if result and feedback.outcome == Outcome.CORRECTED:
         _restore_answer_before(result)
     slide.labels.filter(pk=label.pk).update(current=True)
-    feedback.delete()
+    withdraw_feedback(feedback)
 
 
 def _restore_answer_before(correction: Label) -> None:

@@ -47,3 +47,8 @@ class Feedback(Scoped):
 
     def __str__(self) -> str:
         return f"{self.outcome} by {self.reviewer}"
+
+    @property
+    def is_instructive(self) -> bool:
+        """Whether it is more than a plain approval, and so worth telling him."""
+        return bool(self.remark) or self.outcome != Outcome.APPROVED

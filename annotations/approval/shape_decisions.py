@@ -1,6 +1,6 @@
 """A decision about one shape. Like any edit, it appends a revision."""
 
-from annotations.approval.feedback import record_shape_feedback
+from annotations.approval.feedback import record_shape_feedback, withdraw_feedback
 from annotations.approval.models import Decision, Feedback
 from annotations.approval.rules import count_overlapping, require_settled_inside
 from annotations.labels.opinions import record_opinion
@@ -42,11 +42,12 @@ def _decided(current: Revision, decision: str, by: User, class_id: int | None) -
 
 def _reopened(current: Revision, by: User) -> Revision:
     """The shape as it was before the decision."""
-    taken_back, _ = Feedback.objects.filter(shape_after=current).delete()
-    if not taken_back:
+    feedback = Feedback.objects.filter(shape_after=current).first()
+    if feedback is None:
         raise CoverslipError("The last change to this shape was no decision, so there is none to undo.")
     if current.approved and current.kind != ShapeKind.REVIEWED:
         _require_no_region_rests_on(current)
+    withdraw_feedback(feedback)
     revision = current.shape.revisions.get(version=current.version - 1).successor(by)
     revision.version = current.version + 1
     return revision

@@ -54,7 +54,6 @@ def approvals(request: HttpRequest, pk: int) -> HttpResponse:
         trainee=trainee,
         slides=_describe(list(counts)[:SLIDES_LISTED], user if trainee else None),
         slide_count=len(counts),
-        total=sum(counts.values()),
         with_others=_count_with_others(project, user, trainee),
         page=paginate(request, feedback.defer("shape_before__geometry", "shape_after__geometry")),
     )

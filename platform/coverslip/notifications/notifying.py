@@ -34,6 +34,15 @@ def notify(
             Notification.objects.create(user=person, count=count, **subject)
 
 
+def retract(person: User, kind: NotificationKind, *, project: Project, by: User | None) -> None:
+    """Take back one count of what has been undone, unless she has read it or it has been mailed."""
+    unread = Notification.objects.filter(
+        user=person, kind=kind, project=project, actor=by, read_at=None, mailed_at=None
+    )
+    unread.filter(count=1).delete()
+    unread.update(count=F("count") - 1)
+
+
 def is_announced(key: str) -> bool:
     """It only reads, so a worker can ask often without taking the database's lock."""
     return Announcement.objects.filter(key=key).exists()

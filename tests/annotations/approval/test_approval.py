@@ -9,6 +9,7 @@ from annotations.labels.answers import label_shape, label_slide
 from annotations.labels.opinions import implied_opinion
 from annotations.shapes.models import Revision, Shape
 from coverslip.errors import CoverslipError
+from coverslip.notifications.models import Notification
 from coverslip.slides.models import Embargo
 from studies.design.truth import _slide_labels
 from tests.support.helpers import add_slide, picture
@@ -186,6 +187,7 @@ def test_every_decision_can_be_undone(decision, slide, resident, reviewer):
         labels = slide.labels.filter(current=True).values_list("author__username", "answer", "approved", "returned")
         assert set(labels) == {("annotator", "negative", True, False), ("trainee", "negative", False, False)}
         assert not Feedback.objects.exists()
+        assert not Notification.objects.exists()
 
 
 def test_a_corrected_label_is_the_reviewers_own(slide, resident, reviewer):
@@ -202,6 +204,7 @@ def test_deleting_with_the_ordinary_tools_is_told_to_him_unless_she_undoes_it(re
     assert resident.feedback()[0]["outcome"] == "deleted"
     assert reviewer.change(deleted, deleted=False).json()["approval"] == "waiting"
     assert resident.feedback() == []
+    assert not Notification.objects.exists()
 
 
 def test_his_opinion_of_an_object_is_never_a_vote(project, cast, trainee, resident, reviewer):
@@ -230,7 +233,7 @@ def test_the_page_leads_through_the_slides_that_wait(project, slide, trainee, re
     resident.draw()
     label_slide(slide=other, answer="negative", by=trainee)
     page = f"/projects/{project.pk}/approvals/"
-    assert "2 on 2 slides" in reviewer.client.get(page).text
+    assert "Waiting for approval, on 2 slides" in reviewer.client.get(page).text
     steps = [reviewer.client.get(f"{page}next/?after={after}").url for after in ("", slide.pk, other.pk)]
     assert steps == [f"/slides/{slide.pk}/?approving=1", f"/slides/{other.pk}/?approving=1", page]
     assert "Waiting for a reviewer: 2" in resident.client.get(page).text
