@@ -60,6 +60,7 @@ def test_a_click_moves_nothing_and_next_leads_on_also_on_a_phone(site, new_page,
 
     page.get_by_role("link", name="Next").click()
     expect(page.locator(".work")).to_have_count(2)
+    page.wait_for_load_state()  # its rows come before the script that takes the keys
     assert len({*first_ids, *slide_ids(page)}) == 22
     for key in ("ArrowDown", "1", "1", "2"):  # one key too many
         page.keyboard.press(key)

@@ -29,6 +29,7 @@ from tests.support.training.evaluations import add_test_slide, evaluated
 from training.evaluation.cross_validation import start_cross_validation
 from training.gallery.models import GalleryObject
 from training.predictions.models import Finding
+from training.predictions.scheduling import request_overlay
 from training.review.answers import answer_review_items
 from training.review.models import ReviewItem
 
@@ -98,7 +99,8 @@ def busy(telling_ids, small, cast, trainee, tmp_path):
     project.rounds.filter(version=second).update(earlier=first)
     tried = start_cross_validation(project=project, by=cast.admin, method="darkness", folds=2)
     work()
-    add_test_slide(project, cast.annotator, "scored", missed=True, lab="Bonn")
+    request_overlay(second, add_test_slide(project, cast.annotator, "scored", missed=True, lab="Bonn"))
+    work()  # or the evaluation would leave a scan that belongs to no row, which backups leave out
     add_slide(project, "unscored", picture(64, 64), split="test")
     evaluated(project, version=second.number)
     guess = {"answer": "positive", "scores": {"positive": 0.9}}

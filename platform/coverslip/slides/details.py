@@ -79,7 +79,8 @@ def _inherit_from_former_case(case: Case, slide: Slide, by: User | None) -> None
     if former.split_fixed:
         # A round has used the slide, so the case that it joins can never be in another split.
         if case.split not in ("", former.split):
-            raise CoverslipError(f"A round has used {slide.name} in {former.split}, but {case} is in {case.split}.")
+            conflict = f"{slide.name} in {former.split}, but {case.name} is in {case.split}"
+            raise CoverslipError(f"A round has used {conflict}.")
         Case.objects.filter(pk=case.pk).update(split=former.split, split_fixed=True)
     elif not case.split:
         update_case(case=case, by=by, split=former.split)

@@ -291,7 +291,7 @@ def test_leaving_each_patient_out_gives_the_papers_reports(films, cast, signed_i
     assert not films.versions.exists()
     assert not films.cases.filter(split_fixed=True).exists()
     page = signed_in(cast.annotator).get(f"/cross-validations/{tried.pk}/").content.decode()
-    assert page.count("<svg") == 3
+    assert page.partition("<main")[2].count("<svg") == 3
 
 
 def test_a_corrected_cell_size_changes_the_scale_of_the_prediction(films, cast, signed_in):
