@@ -37,9 +37,7 @@ def corrections_since(project: Project, rounds: QuerySet[Round], *, by_hand: boo
     last_revision, last_label = rounds.values_list("last_revision", "last_label").first() or (0, 0)
     for_training = Q(slide__project=project, slide__case__split__in=["", Split.TRAIN])
 
-    old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision, approved=True).order_by(
-        "-version"
-    )
+    old_revisions = _revisions_up_to(last_revision).order_by("-version")
     was_absent = Coalesce(Subquery(old_revisions.values("deleted")[:1]), Value(True))
     new_revisions = Revision.objects.shared().filter(for_training, id__gt=last_revision).alias(was_absent=was_absent)
     if by_hand:
@@ -60,6 +58,11 @@ def corrections_since(project: Project, rounds: QuerySet[Round], *, by_hand: boo
 
     added_shapes = added_or_deleted.count() - _confirmed_with_squares(project, rounds, added_or_deleted)
     return added_shapes + len(edited_shapes | relabelled_shapes) + slide_labels.count()
+
+
+def _revisions_up_to(last_revision: int) -> QuerySet[Revision]:
+    """For a subquery: the approved revisions that the outer row's shape had by the time of the round."""
+    return Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision, approved=True)
 
 
 def _confirmed_with_squares(project: Project, rounds: QuerySet[Round], added: QuerySet[Revision]) -> int:
@@ -101,7 +104,7 @@ def _changed_labels(new_labels: QuerySet[Label], last_label: int, same_subject: 
 
 def _new_opinions(labels: QuerySet[Label], last_revision: int) -> QuerySet[Label]:
     """The labels of shapes that the round had, except those that only repeat the class their author drew it with."""
-    old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision, approved=True)
+    old_revisions = _revisions_up_to(last_revision)
     same_opinion = old_revisions.alias(by=Coalesce("editor", NO_AUTHOR)).filter(
         by=OuterRef("person"), shape_class=OuterRef("shape_class")
     )
