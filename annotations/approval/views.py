@@ -9,8 +9,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from annotations.approval.feedback import feedback_for
-from annotations.approval.waiting import unapproved_by_slide, unapproved_labels
-from annotations.shapes.models import Revision
+from annotations.approval.waiting import unapproved_by_slide, unapproved_work
 from coverslip.accounts.models import User
 from coverslip.projects.access import fetch, is_trainee, visible
 from coverslip.projects.models import Project
@@ -62,11 +61,7 @@ def approvals(request: HttpRequest, pk: int) -> HttpResponse:
 def _describe(slide_ids: list[int], returned_to: User | None) -> list[WaitingSlide]:
     """What waits on these slides: for reviewers, or for the trainee to whom it was returned."""
     slides = {slide_id: WaitingSlide(slide_id) for slide_id in slide_ids}
-    shapes = Revision.objects.unapproved().filter(slide__in=slide_ids, returned=returned_to is not None)
-    labels = unapproved_labels().filter(slide__in=slide_ids, returned=returned_to is not None)
-    if returned_to:
-        shapes = shapes.filter(shape__author=returned_to)
-        labels = labels.filter(author=returned_to)
+    shapes, labels = unapproved_work(slide_ids, returned=returned_to is not None, author=returned_to)
     counts = list(shapes.values_list("slide", "shape__author").annotate(Count("id")))
     authors = User.objects.in_bulk({author_id for _, author_id, _ in counts})
     for slide_id, author_id, count in counts:
@@ -81,11 +76,7 @@ def _describe(slide_ids: list[int], returned_to: User | None) -> list[WaitingSli
 def _count_with_others(project: Project, user: User, trainee: bool) -> int:
     """For a trainee, how much of his work waits for reviewers. For a reviewer, how much is back with trainees."""
     slides = visible(user, Slide).filter(project=project)
-    shapes = Revision.objects.unapproved().filter(slide__in=slides, returned=not trainee)
-    labels = unapproved_labels().filter(slide__in=slides, returned=not trainee)
-    if trainee:
-        shapes = shapes.filter(shape__author=user)
-        labels = labels.filter(author=user)
+    shapes, labels = unapproved_work(slides, returned=not trainee, author=user if trainee else None)
     return shapes.count() + labels.count()
 
 

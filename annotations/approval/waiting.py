@@ -16,6 +16,17 @@ def unapproved_labels() -> QuerySet[Label]:
     return Label.objects.filter(approved=False, current=True, shape=None).exclude(answer="")
 
 
+def unapproved_work(
+    slides: QuerySet[Slide] | list[int], *, returned: bool, author: User | None
+) -> tuple[QuerySet[Revision], QuerySet[Label]]:
+    """The shapes and the labels on these slides that wait or have been returned, of one author or of all."""
+    shapes = Revision.objects.unapproved().filter(slide__in=slides, returned=returned)
+    labels = unapproved_labels().filter(slide__in=slides, returned=returned)
+    if author:
+        return shapes.filter(shape__author=author), labels.filter(author=author)
+    return shapes, labels
+
+
 def unapproved_by_slide(user: User, project: Project | None = None, *, returned: bool = False) -> dict[int, int]:
     """How many shapes and labels wait for this user on each slide, by its id.
 
@@ -24,15 +35,10 @@ def unapproved_by_slide(user: User, project: Project | None = None, *, returned:
     slides = visible(user, Slide)
     if project:
         slides = slides.filter(project=project)
-    shapes = Revision.objects.unapproved().filter(returned=returned)
-    labels = unapproved_labels().filter(returned=returned)
-    if returned:
-        shapes = shapes.filter(shape__author=user)
-        labels = labels.filter(author=user)
-    elif not user.is_superuser:
+    if not returned and not user.is_superuser:
         slides = slides.exclude(project__in=Membership.objects.filter(user=user, role=Role.TRAINEE).values("project"))
     counts = Counter[int]()
-    for rows in (shapes.filter(slide__in=slides), labels.filter(slide__in=slides)):
+    for rows in unapproved_work(slides, returned=returned, author=user if returned else None):
         counts.update(dict(rows.order_by().values_list("slide").annotate(Count("id"))))
     return dict(sorted(counts.items()))
 

@@ -174,7 +174,10 @@ def _shrink(old: Revision, rest: BaseGeometry, by: User | None) -> list[Revision
     if not pieces:
         return [_deletion(old, by)]
     kind = ShapeKind.OUTLINE if old.kind == ShapeKind.BOX else old.kind
-    revisions = [_next_revision(old, by, kind=kind, geometry=to_geojson(pieces[0]))]
+    shrunk = old.successor(by)
+    shrunk.kind = kind
+    shrunk.geometry = to_geojson(pieces[0])
+    revisions = [shrunk]
     for piece in pieces[1:]:
         shape = Shape(
             id=uuid.uuid4(),
@@ -188,20 +191,9 @@ def _shrink(old: Revision, rest: BaseGeometry, by: User | None) -> list[Revision
 
 
 def _deletion(old: Revision, by: User | None) -> Revision:
-    return _next_revision(old, by, kind=old.kind, geometry=old.geometry, deleted=True)
-
-
-def _next_revision(old: Revision, by: User | None, *, kind: str, geometry: Any, deleted: bool = False) -> Revision:
-    return Revision(
-        shape=old.shape,
-        version=old.version + 1,
-        kind=kind,
-        geometry=geometry,
-        plane=old.plane,
-        shape_class_id=old.shape_class_id,
-        deleted=deleted,
-        editor=by,
-    )
+    revision = old.successor(by)
+    revision.deleted = True
+    return revision
 
 
 def _first_revision(shape: Shape, geometry: BaseGeometry, kind: str, class_id: int | None) -> Revision:

@@ -114,10 +114,6 @@ class RevisionQuerySet(models.QuerySet["Revision"]):
         """The current revisions of trainees' shapes that wait or have been returned, and are not deleted."""
         return self.with_unapproved().filter(approved=False, deleted=False)
 
-    def waiting(self) -> "RevisionQuerySet":
-        """The unapproved shapes that wait for a reviewer."""
-        return self.unapproved().filter(returned=False)
-
     def with_measurements(self) -> "RevisionQuerySet":
         """The current revisions of all approved shapes outside blind layers, deleted ones included."""
         return self.with_unapproved().filter(approved=True)
@@ -194,7 +190,7 @@ class Revision(Approvable):
     def __str__(self) -> str:
         return f"{self.shape_id} v{self.version}"
 
-    def successor(self, editor: User) -> "Revision":
+    def successor(self, editor: User | None) -> "Revision":
         """An unsaved next revision with the same content."""
         return Revision(
             shape=self.shape,

@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from annotations.approval.waiting import unapproved_labels
+from annotations.import_export.bulk_insert import chunks
 from annotations.shapes.models import Revision
 from annotations.teamwork.models import Task
 from coverslip.accounts.models import User
@@ -21,8 +22,6 @@ from coverslip.projects.access import is_trainee, lock_project, team_of, visible
 from coverslip.projects.models import REVIEWER_ROLES, Project
 from coverslip.slides.models import Embargo, Slide
 from coverslip.wording import counted, listed
-
-IDS_PER_QUERY = 10_000
 
 
 @dataclass(frozen=True)
@@ -140,8 +139,8 @@ def _give(project: Project, owner: User, slide_ids: list[int], by: User) -> None
 
 
 def _take_back(project: Project, slide_ids: list[int], by: User) -> None:
-    for start in range(0, len(slide_ids), IDS_PER_QUERY):
-        Task.objects.filter(slide__in=slide_ids[start : start + IDS_PER_QUERY]).delete()
+    for chunk in chunks(slide_ids):
+        Task.objects.filter(slide__in=chunk).delete()
     record_event(by, "took back slides", project, number=len(slide_ids), slides=slide_ids)
 
 

@@ -58,7 +58,7 @@ def test_a_lead_relabels_in_bulk_and_reviews_a_trainee(page, project, cast, trai
     expect(captions.last).to_have_text("Waiting")
     decided = Feedback.objects.order_by("id").values_list("outcome", "remark")
     assert list(decided) == [("approved", ""), ("corrected", ""), ("returned", "Too wide")]
-    assert Revision.objects.waiting().count() == 1
+    assert Revision.objects.unapproved().filter(returned=False).count() == 1
 
     page.get_by_role("link", name="1 label waiting").click()
     expect(tags).to_have_text(["Negative"])
@@ -82,6 +82,6 @@ def test_relabelling_in_bulk_approves_nothing_and_one_undo_takes_it_back(page, p
         with page.expect_response(lambda response: "/gallery/labels/" in response.url):
             page.keyboard.press(key)
         assert classes_on(slide) == [name]
-        assert Revision.objects.waiting().get().shape_class.name == "serum"
+        assert Revision.objects.unapproved().filter(returned=False).get().shape_class.name == "serum"
         if key == "5":
             expect(page.locator("#remark")).to_contain_text("1 unapproved shape stayed unchanged.")
